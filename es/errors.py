@@ -1,0 +1,19 @@
+"""Errors that are reported as one message, with no traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UsageError(ValueError):
+    """The user's mistake. The message names the cause and the remedy; commands exit with 2."""
+
+
+class RunError(RuntimeError):
+    """A fault of the machines, such as a full disk or unlike nodes; commands exit with 1."""
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A question that offers the closest choice, after a space; empty if none is close."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    close = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
+    return f" Did you mean {by_lower_case[close[0]]!r}?" if close else ""

@@ -1,0 +1,26 @@
+"""Builds the C kernel. Everything else about the package is in pyproject.toml."""
+
+from glob import glob
+
+from setuptools import Extension, setup
+
+kernel = Extension(
+    "es.kernel._native",
+    sources=sorted(glob("es/kernel/*.c")),
+    depends=sorted(glob("es/kernel/*.h")),
+    # The same bits everywhere: the compiler may neither reorder nor fuse arithmetic, whatever
+    # CFLAGS say. The last two flags only let it vectorise comparisons and square roots.
+    extra_compile_args=[
+        "-std=c11",
+        "-O3",
+        "-fvisibility=hidden",
+        "-fno-fast-math",
+        "-ffp-contract=off",
+        "-fno-trapping-math",
+        "-fno-math-errno",
+    ],
+    libraries=["m"],
+    optional=True,  # without a compiler, es runs on NumPy
+)
+
+setup(ext_modules=[kernel])
