@@ -1,0 +1,1 @@
+"""The emulator, the game protocol and frames."""

@@ -1,0 +1,146 @@
+/* Screens to observations, with the bits of es/atari/frames.py, redoing only what changed. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernel.h"
+
+enum { RESIZED_HEIGHT = 110, CROP_TOP = 18, TAPS = 4, COLOURS = 256, BLOCK = 16 };
+
+/* One output of an area resize. Unused taps weigh 0, and adding 0 changes no bit. */
+typedef struct {
+    int first;
+    float weights[TAPS];
+} Span;
+
+struct Frames {
+    int height, newest, screens_seen;
+    Span across[SIDE], down[SIDE];
+    uint8_t screens[2][MAX_SCREEN_HEIGHT][SCREEN_WIDTH];  /* the last two seen */
+    uint8_t rendered[2][MAX_SCREEN_HEIGHT][SCREEN_WIDTH]; /* the two that `frame` was made of */
+    bool is_rendered;
+    float greys[MAX_SCREEN_HEIGHT][SCREEN_WIDTH + TAPS];
+    float narrow[MAX_SCREEN_HEIGHT + TAPS][SIDE]; /* resized along each row */
+    uint8_t frame[SIDE][SIDE];
+    bool known[COLOURS]; /* ALE does not give its palette, so colours are learnt as they appear */
+    uint8_t palette[COLOURS][3];
+    float pair_grey[COLOURS][COLOURS]; /* of the per-channel maximum of two colours */
+};
+
+static Span area_span(int index, int from, int to) {
+    const double scale = (double)from / to, start = index * scale, end = start + scale;
+    Span span = {.first = index * from / to};
+    for (int tap = 0; tap < TAPS; tap++) {
+        const int pixel = span.first + tap;
+        if (pixel * to < (index + 1) * from)
+            span.weights[tap] = (float)((fmin(end, pixel + 1) - fmax(start, pixel)) / scale);
+    }
+    return span;
+}
+
+Frames *frames_new(int height) {
+    Frames *frames = calloc(1, sizeof *frames);
+    if (!frames) return NULL;
+    frames->height = height;
+    for (int i = 0; i < SIDE; i++) {
+        frames->across[i] = area_span(i, SCREEN_WIDTH, SIDE);
+        frames->down[i] = area_span(CROP_TOP + i, height, RESIZED_HEIGHT);
+    }
+    return frames;
+}
+
+void frames_free(Frames *frames) { free(frames); }
+
+static inline bool blocks_differ(const uint8_t *a, const uint8_t *b) {
+    uint64_t x[2], y[2];
+    memcpy(x, a, BLOCK);
+    memcpy(y, b, BLOCK);
+    return (x[0] ^ y[0]) | (x[1] ^ y[1]);
+}
+
+bool frames_see(Frames *frames, const uint8_t *screen) {
+    frames->newest ^= 1;
+    /* What equals an earlier screen has been checked, once both slots have held a real one. */
+    const bool check_all = frames->screens_seen < 2;
+    frames->screens_seen += check_all;
+    bool all_known = true;
+    for (int y = 0; y < frames->height; y++, screen += SCREEN_WIDTH) {
+        uint8_t *row = frames->screens[frames->newest][y];
+        if (!check_all && memcmp(row, screen, SCREEN_WIDTH) == 0) continue;
+        for (int x = 0; x < SCREEN_WIDTH; x += BLOCK)
+            if (check_all || blocks_differ(row + x, screen + x))
+                for (int i = x; i < x + BLOCK; i++) all_known &= frames->known[screen[i]];
+        memcpy(row, screen, SCREEN_WIDTH);
+    }
+    return !all_known;
+}
+
+static float grey_of_pair(const uint8_t *a, const uint8_t *b) {
+    float rgb[3];
+    for (int i = 0; i < 3; i++) rgb[i] = a[i] > b[i] ? a[i] : b[i];
+    return (rgb[0] * 0.299f + rgb[1] * 0.587f) + rgb[2] * 0.114f;
+}
+
+void frames_learn(Frames *frames, const uint8_t *rgb) {
+    for (int y = 0; y < frames->height; y++)
+        for (int x = 0; x < SCREEN_WIDTH; x++, rgb += 3) {
+            const uint8_t colour = frames->screens[frames->newest][y][x];
+            if (frames->known[colour]) continue;
+            frames->known[colour] = true;
+            memcpy(frames->palette[colour], rgb, 3);
+            for (int other = 0; other < COLOURS; other++)
+                frames->pair_grey[colour][other] = frames->pair_grey[other][colour] =
+                    grey_of_pair(rgb, frames->palette[other]);
+        }
+}
+
+static inline float weigh(const float *pixels, size_t stride, const float *weights) {
+    float sum = pixels[0] * weights[0];
+    for (size_t tap = 1; tap < TAPS; tap++) sum += pixels[tap * stride] * weights[tap];
+    return sum;
+}
+
+/* Brings narrow[y] up to date. False if it already was. */
+static bool render_row(Frames *frames, int y) {
+    const uint8_t *a = frames->screens[0][y], *b = frames->screens[1][y];
+    uint8_t *old_a = frames->rendered[0][y], *old_b = frames->rendered[1][y];
+    if (frames->is_rendered && !memcmp(a, old_a, SCREEN_WIDTH) && !memcmp(b, old_b, SCREEN_WIDTH))
+        return false;
+    float *greys = frames->greys[y];
+    for (int x = 0; x < SCREEN_WIDTH; x += BLOCK) {
+        if (frames->is_rendered && !blocks_differ(a + x, old_a + x) &&
+            !blocks_differ(b + x, old_b + x))
+            continue;
+        for (int i = x; i < x + BLOCK; i++) greys[i] = frames->pair_grey[a[i]][b[i]];
+        /* An output that reaches into the next block is redone if that one changed too. */
+        for (int i = x * SIDE / SCREEN_WIDTH; i * SCREEN_WIDTH < (x + BLOCK) * SIDE; i++)
+            frames->narrow[y][i] =
+                weigh(greys + frames->across[i].first, 1, frames->across[i].weights);
+    }
+    memcpy(old_a, a, SCREEN_WIDTH);
+    memcpy(old_b, b, SCREEN_WIDTH);
+    return true;
+}
+
+void frames_push(Frames *frames, uint8_t *restrict observation) {
+    bool changed[MAX_SCREEN_HEIGHT + TAPS] = {0};
+    const int bottom = frames->down[SIDE - 1].first + TAPS;
+    for (int y = frames->down[0].first; y < bottom && y < frames->height; y++)
+        changed[y] = render_row(frames, y);
+    frames->is_rendered = true;
+
+    for (size_t y = 0; y < SIDE; y++, observation += SIDE * HISTORY) {
+        const Span span = frames->down[y];
+        uint8_t *restrict row = frames->frame[y];
+        const float *restrict narrow = (const float *)frames->narrow + span.first * SIDE;
+        if (memchr(changed + span.first, true, TAPS))
+            for (size_t x = 0; x < SIDE; x++)
+                row[x] = (uint8_t)(int)weigh(narrow + x, SIDE, span.weights);
+        for (size_t x = 0; x < SIDE; x++) {
+            uint32_t history;
+            memcpy(&history, observation + x * HISTORY, HISTORY);
+            history = history >> 8 | (uint32_t)row[x] << 24;
+            memcpy(observation + x * HISTORY, &history, HISTORY);
+        }
+    }
+}

@@ -1,0 +1,116 @@
+/* The native kernel: frames and the network, free of Python so that it can be tested alone.
+ *
+ * Every output is summed in one fixed order, with fused multiply-add only where the source says
+ * so. All paths and processors therefore give the same bits. Build with -ffp-contract=off. */
+#ifndef ES_KERNEL_H
+#define ES_KERNEL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "a pixel's four frames are handled as one little-endian word"
+#endif
+
+enum {
+    SIDE = 84,   /* an observation is (SIDE, SIDE, HISTORY) bytes */
+    HISTORY = 4,
+    PIXELS = SIDE * SIDE,
+    SCREEN_WIDTH = 160,
+    LANES = 16,  /* every layer's width is a multiple of this */
+    MAX_CONVOLUTIONS = 8,
+};
+
+/* ---- Arithmetic, once for each instruction set ---- */
+
+typedef enum { ELU, RELU, TANH, SIGMOID, IDENTITY } Nonlinearity;
+
+/* Per channel: f((z - mean) * gain + shift). */
+typedef struct {
+    float *mean, *gain, *shift;
+} Norm;
+
+typedef struct {
+    const char *name;
+    /* out (rows, width; `out_stride` apart) = in (rows, depth) x weights (depth, width) */
+    void (*multiply)(const float *in, int rows, int depth, const float *weights, int width,
+                     float *out, int out_stride);
+    /* out (width) = rows[0] + rows[1] + ..., in that order; out may be rows[0] */
+    void (*add_rows)(const float *const *rows, int count, int width, float *out);
+    /* Normalises z (rows, width) in place and applies f. */
+    void (*activate)(float *z, int rows, int width, Norm norm, Nonlinearity f);
+    /* Per channel, over rows that occur counts[row] times: the mean and the squared deviations. */
+    void (*moments)(const float *z, const uint32_t *counts, int rows, int width, double total,
+                    double *mean, double *squares);
+    void (*widen)(const uint8_t *bytes, int count, float *out);
+} Ops;
+
+extern const Ops portable_ops;
+const Ops *avx2_ops(void); /* NULL where the processor lacks AVX2 or FMA */
+
+/* ---- Patch tables: each distinct key of `width` words gets the next number ---- */
+
+typedef struct {
+    uint32_t hash, number; /* number + 1, so that 0 is an empty slot */
+} Slot;
+
+typedef struct {
+    int width, count, capacity;
+    uint32_t mask;
+    uint32_t *keys; /* (capacity, width) */
+    Slot *slots;
+} PatchTable;
+
+bool patches_init(PatchTable *table, int width, int capacity);
+void patches_free(PatchTable *table);
+void patches_clear(PatchTable *table);
+/* Where the caller writes a key before numbering it. The table must not be full. */
+static inline uint32_t *patches_next_key(const PatchTable *table) {
+    return table->keys + (size_t)table->count * table->width;
+}
+/* The number of that key: an old one if it is known, else the count before this call. */
+uint32_t patches_number(PatchTable *table);
+
+/* ---- The network ---- */
+
+typedef struct {
+    int channels, kernel, stride;
+} ConvolutionShape;
+
+typedef struct {
+    ConvolutionShape convolutions[MAX_CONVOLUTIONS];
+    int convolution_count, hidden, actions;
+    Nonlinearity nonlinearity;
+} NetworkShape;
+
+typedef struct Network Network;
+
+bool network_shape_is_valid(const NetworkShape *shape);
+/* batch: (batch_size, SIDE, SIDE, HISTORY), at least two. With `reuse` off, every observation is
+ * a whole pass that computes each position. Returns NULL when memory runs out. */
+Network *network_new(const NetworkShape *shape, const uint8_t *batch, int batch_size,
+                     const Ops *ops, bool reuse);
+void network_free(Network *net);
+size_t network_parameter_count(const Network *net);
+/* Copies the parameters and takes their statistics over the virtual batch. */
+void network_load(Network *net, const float *parameters);
+/* The action values, valid until the next call. */
+const float *network_forward(Network *net, const uint8_t *observation);
+
+/* ---- Frames: screens of palette indices in, observations out ---- */
+
+typedef struct Frames Frames;
+
+enum { MIN_SCREEN_HEIGHT = 110, MAX_SCREEN_HEIGHT = 300 };
+
+Frames *frames_new(int height);
+void frames_free(Frames *frames);
+/* Takes a (height, SCREEN_WIDTH) screen. True if it has a colour that frames_learn has not seen. */
+bool frames_see(Frames *frames, const uint8_t *screen);
+/* rgb: the last screen, (height, SCREEN_WIDTH, 3). */
+void frames_learn(Frames *frames, const uint8_t *rgb);
+/* Makes a frame of the last two screens and shifts it into the observation. */
+void frames_push(Frames *frames, uint8_t *observation);
+
+#endif

@@ -1,0 +1,1 @@
+"""Networks: their parameter layout, and the back ends that run them."""

@@ -1,0 +1,109 @@
+"""From a network's name and a back end to a policy."""
+
+import abc
+import importlib.util
+from dataclasses import dataclass
+
+import numpy as np
+
+from es import kernel, plugins
+from es.arrays import Pixels, Vector
+from es.errors import UsageError
+from es.policy.architecture import ARCHITECTURES, Architecture
+from es.policy.base import Policy
+from es.schema import choose
+
+BACKENDS = ("native", "numpy", "tensorflow")
+
+
+class Network(abc.ABC):
+    """A network for one game, without parameters."""
+
+    architecture: Architecture | None  # None for a user's Keras model
+
+    @property
+    @abc.abstractmethod
+    def size(self) -> int:
+        """The number of parameters."""
+
+    @abc.abstractmethod
+    def initial_distribution(self) -> tuple[Vector, Vector]:
+        """The mean and the standard deviation of each parameter at the start."""
+
+    @abc.abstractmethod
+    def choose_backend(self, backend: str | None) -> str:
+        """The given back end if it can run this network here, or the fastest that can."""
+
+    @abc.abstractmethod
+    def policy(self, batch: Pixels, backend: str | None = None) -> Policy: ...
+
+
+@dataclass
+class LayeredNetwork(Network):
+    """An Architecture, which every back end runs."""
+
+    architecture: Architecture
+    actions: int
+    nonlinearity: str
+
+    @property
+    def size(self) -> int:
+        return self.architecture.size(self.actions)
+
+    def initial_distribution(self) -> tuple[Vector, Vector]:
+        return np.zeros(self.size, np.float32), self.architecture.initial_deviation(self.actions)
+
+    def choose_backend(self, backend: str | None) -> str:
+        if backend is None:
+            return "numpy" if kernel.why_missing() else "native"
+        if backend == "native" and kernel.why_missing():
+            raise UsageError(f"The back end is 'native', but {kernel.why_missing()}.")
+        if backend == "tensorflow":
+            require_tensorflow()
+        return choose(backend, BACKENDS, "back end")
+
+    def policy(self, batch: Pixels, backend: str | None = None) -> Policy:
+        arguments = (self.architecture, self.actions, self.nonlinearity, batch)
+        match self.choose_backend(backend):
+            case "native":
+                from es.policy.native import NativePolicy
+
+                return NativePolicy(*arguments)
+            case "tensorflow":
+                from es.policy.tensorflow import TensorFlowPolicy
+
+                return TensorFlowPolicy(*arguments)
+            case _:
+                from es.policy.plain import NumpyPolicy
+
+                return NumpyPolicy(*arguments)
+
+
+def network_name(name: str) -> str:
+    """The registry's spelling of a name. Imports no plug-in."""
+    return name if plugins.is_plugin(name) else choose(name, ARCHITECTURES, "network")
+
+
+def find_network(name: str, actions: int, nonlinearity: str) -> Network:
+    """A built-in network, or what a plug-in's `build(actions)` returns."""
+    if not plugins.is_plugin(name):
+        return LayeredNetwork(ARCHITECTURES[network_name(name)], actions, nonlinearity)
+    build = plugins.load(name)
+    built = build(actions) if callable(build) else None
+    if isinstance(built, Architecture):
+        return LayeredNetwork(built, actions, nonlinearity)
+    if not any(base.__module__.startswith("keras.") for base in type(built).__mro__):
+        raise UsageError(
+            f"{name} must be a function that takes the number of actions, and returns an"
+            " es.Architecture or a Keras model."
+        )
+    from es.policy.keras_model import KerasNetwork
+
+    return KerasNetwork(name, built, actions)
+
+
+def require_tensorflow() -> None:
+    if importlib.util.find_spec("tensorflow") is None:
+        raise UsageError(
+            "This needs TensorFlow, which is not installed. Run: pip install tensorflow"
+        )
