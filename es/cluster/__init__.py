@@ -1,0 +1,1 @@
+"""Ranks, the work queue, launch checks and signals. Nothing else in es imports mpi4py."""

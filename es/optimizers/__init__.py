@@ -1,0 +1,33 @@
+"""Ask/tell optimizers, one file each. They know nothing of MPI or Atari."""
+
+from es import plugins
+from es.errors import UsageError
+from es.optimizers.base import Optimizer
+from es.optimizers.canonical import CanonicalESOptimizer
+from es.optimizers.openai import OpenAIOptimizer
+from es.schema import choose
+
+OPTIMIZERS: dict[str, type[Optimizer]] = {
+    optimizer.__name__: optimizer
+    for optimizer in (
+        CanonicalESOptimizer,
+        OpenAIOptimizer,
+    )
+}
+
+
+def optimizer_name(name: str) -> str:
+    """The registry's spelling of a name, which may leave out "Optimizer". Imports no plug-in."""
+    if plugins.is_plugin(name):
+        return name
+    full_names = {known.lower().removesuffix("optimizer"): known for known in OPTIMIZERS}
+    return choose(full_names.get(name.strip().lower(), name), OPTIMIZERS, "optimizer")
+
+
+def find_optimizer(name: str) -> type[Optimizer]:
+    if not plugins.is_plugin(name):
+        return OPTIMIZERS[optimizer_name(name)]
+    found = plugins.load(name)
+    if not (isinstance(found, type) and issubclass(found, Optimizer)):
+        raise UsageError(f"{name} is not an optimizer. Make it a subclass of es.Optimizer.")
+    return found

@@ -1,0 +1,218 @@
+"""The ask/tell skeleton that every optimizer shares. Optimizers maximise."""
+
+import abc
+from collections.abc import Generator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from es import exact
+from es.arrays import Scores, Vector
+from es.errors import UsageError
+from es.noise import NoiseTable
+from es.schema import Schema
+
+
+class Settings(Schema):
+    """The base of an optimizer's settings: a pydantic model whose fields all have defaults."""
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """base + scale x noise[offset : offset + n]; without an offset, `base` itself."""
+
+    base: Vector
+    offset: int | None = None
+    scale: float | Vector = 1.0  # one for all parameters, or one each
+    episodes: int = 1  # its score is the mean over these
+    max_steps: int | None = None  # a cap for each, below the protocol's
+
+
+class Distribution(NamedTuple):
+    """Independent normals, from which methods with several parents draw the first ones."""
+
+    mean: Vector
+    deviation: float | Vector
+
+
+# Yields each round's candidates, is sent their scores, and returns figures for the logs.
+Rounds: TypeAlias = Generator[list[Candidate], Scores, Mapping[str, float] | None]
+StateValue: TypeAlias = bool | int | float | NDArray[Any] | list[NDArray[Any]]
+State: TypeAlias = dict[str, StateValue]
+
+_FIXED = frozenset({"population", "settings", "seed", "noise", "initial", "random", "figures"})
+
+
+class Optimizer(abc.ABC):
+    """Subclasses write `iterate`, and `start` if they keep more state than `parameters`.
+
+    The state is every public attribute that a subclass sets: numbers, arrays and lists of arrays.
+    Its arrays are read-only, so an update binds new ones. That lets a checkpoint hold on to the
+    last whole iteration without a copy. Attributes that start with "_" are not saved.
+    """
+
+    Settings: ClassVar[type[Settings]] = Settings
+    default_population: ClassVar[int] = 32
+    min_population: ClassVar[int] = 2
+
+    settings: Any  # an instance of the class's Settings
+    sigma: float = 0.0
+
+    def __init__(
+        self,
+        parameters: ArrayLike,
+        population: int | None = None,
+        settings: Mapping[str, Any] | None = None,
+        *,
+        seed: int = 0,
+        noise: NoiseTable | None = None,
+        initial: Distribution | None = None,
+    ) -> None:
+        self.parameters: Vector = np.array(parameters, np.float32)  # the solution
+        size = self.parameters.size
+        if self.parameters.ndim != 1 or size == 0 or not np.isfinite(self.parameters).all():
+            raise UsageError("The parameters must be a flat, non-empty vector of finite numbers.")
+        self.population, self.settings = self.configure(population, settings or {})
+        self.seed = seed
+        self.noise = noise or NoiseTable.build(1_000_000 + 10 * size)
+        self.initial = initial
+        self.iteration = 0  # how many are complete
+        self.figures: dict[str, float] = {}  # what the last iteration reported
+        self._rounds: Rounds | None = None
+        self._asked: list[Candidate] = []
+        self.start()
+        self.state()
+
+    # What subclasses write
+
+    def start(self) -> None:  # noqa: B027
+        """Set up the state."""
+
+    @abc.abstractmethod
+    def iterate(self) -> Rounds:
+        """One iteration: `scores = yield candidates`, once or more, then update the state."""
+
+    @classmethod
+    def population_for(cls, episodes: int, settings: Any) -> int:
+        """The population that suits a job which plays `episodes` at a time."""
+        return episodes
+
+    @classmethod
+    def fit(cls, population: int, settings: Any) -> tuple[int, Any]:
+        """Fill in settings that depend on the population, or raise UsageError if none suit."""
+        return population, settings
+
+    @classmethod
+    def warnings(cls, population: int, settings: Any) -> list[str]:
+        """Remarks on settings that are allowed but unwise."""
+        return []
+
+    @classmethod
+    def vectors_held(cls, population: int, settings: Any) -> int:
+        """About how many float32 vectors of the parameters' size exist at the peak of an update."""
+        return 8
+
+    # What subclasses call
+
+    def draw_offsets(self, count: int) -> list[int]:
+        last = self.noise.values.size - self.parameters.size
+        return [int(offset) for offset in self.random.randint(last + 1, size=count, dtype=np.int64)]
+
+    def best_first(self, scores: Scores) -> list[int]:
+        """Indices from the best score to the worst, with ties broken by a seeded draw."""
+        return [int(i) for i in np.lexsort((self.random.permutation(len(scores)), -scores))]
+
+    def vector(self, candidate: Candidate) -> Vector:
+        """The candidate's parameters, as a new array."""
+        return materialise(candidate, self.noise, np.empty_like(candidate.base, np.float32))
+
+    # What a trainer calls
+
+    @classmethod
+    def configure(cls, population: int | None, settings: Mapping[str, Any]) -> tuple[int, Any]:
+        """The checked population and settings. Given its own result, it returns the same."""
+        population = cls.default_population if population is None else population
+        if population < cls.min_population:
+            raise UsageError(
+                f"The population is {population}, but {cls.__name__} needs"
+                f" {cls.min_population} or more. Raise it with --population, -e or more ranks."
+            )
+        return cls.fit(population, cls.Settings.parse(settings, "settings."))
+
+    def ask(self) -> list[Candidate]:
+        """The candidates to score next. It returns the same ones until `tell` is called."""
+        if self._rounds is None:
+            self.random = exact.stream(self.seed, "optimizer", self.iteration)
+            self._rounds = self.iterate()
+            self._asked = next(self._rounds)
+        return list(self._asked)
+
+    def tell(self, scores: ArrayLike) -> bool:
+        """Take a score for each candidate asked. True if that completed an iteration."""
+        if self._rounds is None:
+            raise UsageError("Call ask() before tell().")
+        told = np.array(scores, np.float64)
+        if told.shape != (len(self._asked),):
+            raise UsageError(f"Expected {len(self._asked)} scores, one for each candidate.")
+        if not np.isfinite(told).all():
+            raise UsageError("A score is NaN or infinite. Give failures a low, finite score.")
+        try:
+            self._asked = self._rounds.send(told)
+        except StopIteration as end:
+            self._rounds, self._asked = None, []
+            self.iteration += 1
+            figures = {"sigma": self.sigma, "param_norm": exact.norm(self.parameters)}
+            self.figures = {k: float(v) for k, v in {**figures, **(end.value or {})}.items()}
+            self.state()
+            return True
+        return False
+
+    def state(self) -> State:
+        """Everything that changes, as read-only plain data. Take it between iterations."""
+        if self.parameters.dtype != np.float32:  # a float64 factor widens it unnoticed
+            self.parameters = self.parameters.astype(np.float32)
+        state = {}
+        for name, value in list(vars(self).items()):
+            if not name.startswith("_") and name not in _FIXED:
+                state[name] = _frozen(value, f"{type(self).__name__}.{name}")
+        self._adopt(state)
+        return state
+
+    def restore(self, state: State) -> None:
+        """Go back, or on, to a state from an optimizer with the same settings."""
+        self._rounds, self._asked = None, []
+        self._adopt(state)
+        self.state()
+
+    def _adopt(self, state: State) -> None:
+        for name, value in state.items():
+            setattr(self, name, list(value) if isinstance(value, list) else value)
+
+
+def materialise(candidate: Candidate, noise: NoiseTable, out: Vector) -> Vector:
+    if candidate.offset is None:
+        out[:] = candidate.base
+    else:
+        scale = np.asarray(candidate.scale, np.float32)
+        np.multiply(noise.slice(candidate.offset, out.size), scale, out=out)
+        out += candidate.base
+    return out
+
+
+def _frozen(value: Any, name: str) -> StateValue:
+    # A NumPy scalar would come back from a checkpoint as a Python one, which rounds differently.
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, bool | int | float):
+        return value
+    arrays = value if isinstance(value, list) else [value]
+    if not all(isinstance(array, np.ndarray) and array.dtype.kind in "biuf" for array in arrays):
+        raise UsageError(
+            f"{name} cannot be saved in a checkpoint. Make it a number, a numeric array or a list"
+            " of such arrays, or start its name with '_' if it never changes."
+        )
+    for array in arrays:
+        array.flags.writeable = False
+    return list(arrays) if isinstance(value, list) else arrays[0]

@@ -1,0 +1,52 @@
+"""Canonical ES (Chrabaszcz, Loshchilov and Hutter, 2018)."""
+
+import math
+
+import numpy as np
+from pydantic import Field
+
+from es import exact
+from es.optimizers.base import Candidate, Rounds, Settings
+from es.optimizers.selection import TruncationOptimizer, effective_mu, log_weights
+
+
+class CanonicalSettings(Settings):
+    sigma: float = Field(default=0.01, gt=0)
+    mu: int | None = Field(default=None, ge=1)
+    learning_rate: float = Field(default=1.0, gt=0)
+    # With 1.7 million parameters c is about 1e-5, so sigma hardly moves unless this is raised.
+    c_sigma_factor: float = Field(default=1.0, ge=0)
+
+
+class CanonicalESOptimizer(TruncationOptimizer):
+    """Moves to a weighted mean of the best `mu` candidates, and adapts sigma along its path."""
+
+    Settings = CanonicalSettings
+    settings: CanonicalSettings
+
+    def start(self) -> None:
+        self.sigma = self.settings.sigma
+        self.path = np.zeros_like(self.parameters)
+        self._weights = log_weights(self.settings.mu or 1)
+
+    def candidate(self, offset: int) -> Candidate:
+        return Candidate(self.parameters, offset, self.sigma)
+
+    def iterate(self) -> Rounds:
+        offsets = self.draw_offsets(self.population)
+        scores = yield [self.candidate(offset) for offset in offsets]
+
+        n, weights = self.parameters.size, self._weights
+        best = [offsets[i] for i in self.best_first(scores)[: len(weights)]]
+        s = self.noise.weighted_sum(best, weights, n)
+        step_size = self.settings.learning_rate * self.sigma
+        step_norm = step_size * exact.norm(s)
+        self.parameters = self.parameters + step_size * s
+
+        mu_w = effective_mu(weights)
+        c = min(1.0, self.settings.c_sigma_factor * (mu_w + 2) / (n + mu_w + 5))
+        s *= math.sqrt(mu_w * c * (2 - c))
+        s += (1 - c) * self.path
+        self.path = s
+        self.sigma *= exact.exp(c / 2 * (exact.squared_norm(self.path) / n - 1))
+        return {"step_norm": step_norm}

@@ -1,0 +1,88 @@
+"""The evolution strategy of Salimans, Ho, Chen, Sidor and Sutskever (2017)."""
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BeforeValidator, Field
+
+from es import exact
+from es.arrays import Scores, Vector
+from es.optimizers.base import Candidate, Optimizer, Rounds, Settings
+from es.schema import choose
+
+_BETA_2 = 0.999
+_EPSILON = 1e-8
+
+
+class OpenAISettings(Settings):
+    sigma: float = Field(default=0.02, gt=0)
+    learning_rate: float = Field(default=0.01, gt=0)
+    weight_decay: float = Field(default=0.005, ge=0)
+    momentum: float = Field(default=0.9, ge=0, lt=1)
+    update_rule: Annotated[
+        Literal["adam", "sgd"],
+        BeforeValidator(lambda rule: choose(rule, ("adam", "sgd"), "settings.update_rule")),
+    ] = "adam"
+
+
+class OpenAIOptimizer(Optimizer):
+    """Ascends a gradient estimated from the ranks of mirrored pairs."""
+
+    Settings = OpenAISettings
+    settings: OpenAISettings
+
+    @classmethod
+    def fit(cls, population: int, settings: Any) -> tuple[int, Any]:
+        return population - population % 2, settings
+
+    def start(self) -> None:
+        self.sigma = self.settings.sigma
+        self.updates = 0
+        self.velocity = np.zeros_like(self.parameters)
+        if self.settings.update_rule == "adam":
+            self.second_moment = np.zeros_like(self.parameters)
+
+    def iterate(self) -> Rounds:
+        offsets = self.draw_offsets(self.population // 2)
+        scores = yield [
+            Candidate(self.parameters, offset, sign * self.sigma)
+            for offset in offsets
+            for sign in (1, -1)
+        ]
+
+        u = centred_ranks(scores)
+        weights = (u[0::2] - u[1::2]) / self.population
+        if not weights.any():  # Adam would blow the weight decay alone up to a full step
+            return {"step_norm": 0, "update_skipped": 1}
+        gradient = self.noise.weighted_sum(offsets, weights.tolist(), self.parameters.size)
+        gradient -= self.settings.weight_decay * self.parameters
+        step = self._step(gradient)
+        self.parameters = self.parameters + step
+        return {"step_norm": exact.norm(step), "update_skipped": 0}
+
+    def _step(self, gradient: Vector) -> Vector:
+        """Advance the moments and return the step. It overwrites `gradient`, to save memory."""
+        beta_1, rate = self.settings.momentum, self.settings.learning_rate
+        self.updates += 1
+        self.velocity = beta_1 * self.velocity
+        self.velocity += (1 - beta_1) * gradient
+        if self.settings.update_rule == "sgd":
+            return rate * self.velocity
+        self.second_moment = _BETA_2 * self.second_moment
+        gradient *= gradient
+        gradient *= 1 - _BETA_2
+        self.second_moment += gradient
+
+        step = np.divide(self.second_moment, 1 - exact.power(_BETA_2, self.updates), out=gradient)
+        np.sqrt(step, out=step)
+        step += _EPSILON
+        np.divide(self.velocity, step, out=step)
+        step *= rate / (1 - exact.power(beta_1, self.updates))
+        return step
+
+
+def centred_ranks(scores: Scores) -> Scores:
+    """From -1/2 for the worst to 1/2 for the best; equal scores share their mean rank."""
+    ordered = np.sort(scores)
+    ranks = (np.searchsorted(ordered, scores) + np.searchsorted(ordered, scores, "right") - 1) / 2
+    return ranks / (len(scores) - 1) - 0.5

@@ -1,0 +1,1 @@
+"""A run's folder: every file format is read and written here."""
