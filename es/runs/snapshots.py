@@ -28,6 +28,7 @@ class Snapshot:
     nonlinearity: str
     iteration: int | None = None
     frames: int | None = None  # of training
+    trained_on: str | None = None  # set when it is opened for another game than its own
 
 
 def snapshot_path(folder: Path, iteration: int) -> Path:
