@@ -3,6 +3,7 @@
 import contextlib
 import json
 import math
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,11 @@ from es.atari.protocol import Protocol
 from es.errors import UsageError
 from es.runs.archive import DamagedFileError
 from es.runs.stat_file import COLUMN_NAMES, COLUMNS, read_stat, read_text
+
+
+class UnstartedRunError(UsageError):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(f"{folder} has not finished an iteration. Try again once it has.")
 
 
 class Evaluation(pydantic.BaseModel):
@@ -49,12 +55,14 @@ def read_history(path: Path, game: str | None = None) -> History:
     """From a run folder or a stat.txt. `game` serves if the run records none."""
     if path.name == "metrics.jsonl" and path.exists():
         path = path.parent
-    if (path / "metrics.jsonl").exists():
-        return _from_metrics(path, game)
-    if not path.is_dir():
+    if not os.path.isdir(path):
         return _from_stat(path, path, game)
-    if (path / "stat.txt").exists():
+    if os.path.exists(path / "metrics.jsonl"):
+        return _from_metrics(path, game)
+    if os.path.exists(path / "stat.txt"):
         return _from_stat(path, path / "stat.txt", game)
+    if os.path.exists(path / "status.json"):
+        raise UnstartedRunError(path)
     raise UsageError(
         f"{path} has no metrics.jsonl or stat.txt, which hold a run's frames, times and scores."
         " Give the folder of a run that has finished an iteration."
@@ -78,7 +86,7 @@ def _from_metrics(folder: Path, game: str | None) -> History:
     file = folder / "metrics.jsonl"
     lines = _read_lines(file)
     if not lines:
-        raise UnstartedRunError(f"{folder} has not finished an iteration. Try again once it has.")
+        raise UnstartedRunError(folder)
     keys = {*COLUMNS, "iteration", "frames", *lines[0], *lines[-1]}
     curves = {key: np.array([_figure(line.get(key)) for line in lines]) for key in keys}
     for key in ("iteration", "frames", "seconds"):
@@ -98,10 +106,6 @@ def _from_metrics(folder: Path, game: str | None) -> History:
             ) from None
     history.state = str(_read_object(folder / "status.json").get("state") or "") or None
     return history
-
-
-class UnstartedRunError(UsageError):
-    """A run that is still in its first iteration."""
 
 
 def _from_stat(path: Path, file: Path, game: str | None) -> History:

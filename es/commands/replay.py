@@ -1,0 +1,227 @@
+"""Play a saved agent and print its scores. It can also write a video, or show a window."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import json
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from es import units
+from es.cluster import launcher
+from es.commands.snapshot_flags import add_snapshot_arguments, open_from_arguments
+from es.errors import UsageError
+from es.viewing.outputs import check_output
+
+if TYPE_CHECKING:
+    from es.rollout import Outcome, Start
+    from es.viewing.episodes import Setup
+
+_PROTOCOL_FLAGS = ("sticky_actions", "noop_max", "max_steps")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_snapshot_arguments(parser)
+    add = parser.add_argument_group("episodes (the protocol defaults to the run's)").add_argument
+    add("--episodes", type=_count, default=30, metavar="N", help="how many to play (default: 30)")
+    add(
+        "--sticky",
+        dest="sticky_actions",
+        type=_probability,
+        metavar="P",
+        help="the chance that a frame repeats the last action; 0.25 is the standard test of skill",
+    )
+    add("--noop-max", type=int, metavar="N", help="start with 1 to N no-op frames, in turn")
+    add("--max-steps", type=_count, metavar="N", help="cut an episode off after N steps")
+    add("--seed", type=int, default=0, help="of the sticky actions (default: 0, as in training)")
+    add("--jobs", type=_count, metavar="N", help="processes to play in (default: one a core)")
+    add("--backend", metavar="NAME", help="native, numpy or tensorflow (default: the fastest)")
+    add = parser.add_argument_group("output").add_argument
+    add("--json", action="store_true", help="print one JSON object instead of text")
+    add("--video", type=Path, metavar="FILE", help="write one episode to an .mp4 or .gif file")
+    add(
+        "--video-episode",
+        metavar="WHICH",
+        help="the episode to write: median (default), best, worst or a number from 1",
+    )
+    add("--video-length", type=_duration, metavar="TIME", help="end the video early, as in 20s")
+    add("--watch", action="store_true", help="show the episodes in a window (needs pygame-ce)")
+    add(
+        "--scale",
+        type=int,
+        choices=range(1, 9),
+        metavar="N",
+        help="1 to 8: the picture is 280 N pixels wide (default: 2 in a video, 3 in the window)",
+    )
+    add("--force", action="store_true", help="replace the video if it exists")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from es.viewing import scores
+    from es.viewing.episodes import play_all, usable_cores
+
+    launch = launcher.detect()
+    played: Iterable[Outcome]
+    if launch and launch.size > 1:
+        if not (gathered := _play_on_ranks(arguments)):
+            return 0
+        file, setup, starts, played = gathered
+    else:
+        file, setup, starts = _prepare(arguments)
+        if arguments.watch:
+            from es.viewing import window
+
+            print(window.KEYS, file=sys.stderr)
+            played = window.watch(setup, starts, arguments.scale or 3)
+        else:
+            played = play_all(setup, starts, arguments.jobs or usable_cores())
+
+    snapshot = setup.snapshot
+    outcomes: list[Outcome] = []
+    for index, outcome in enumerate(played):
+        outcomes.append(outcome)
+        if not arguments.json:
+            line = scores.episode_line(index, snapshot.protocol, outcome)
+            print(line if index else f"{scores.HEADING}\n{line}", flush=True)
+    if not outcomes:
+        print("The window was closed before an episode ended: there is no score.", file=sys.stderr)
+        return 0
+    if len(outcomes) == len(starts):
+        outcomes = [outcomes[index % len(starts)] for index in range(arguments.episodes)]
+
+    result = {
+        "game": snapshot.game,
+        "trained_on": snapshot.trained_on or snapshot.game,
+        "snapshot": str(file),
+        "iteration": snapshot.iteration,
+        "frames": snapshot.frames,
+        "backend": setup.backend,
+        "seed": arguments.seed,
+        **scores.summarise(snapshot.protocol, outcomes),
+    }
+    if not arguments.json:
+        print(f"\n{scores.describe(snapshot.game, snapshot.protocol, result)}", flush=True)
+    if arguments.video:
+        result["video"] = _record(arguments, setup, starts, outcomes)
+    if arguments.json:
+        print(json.dumps(result, indent=2), flush=True)
+    return 0
+
+
+def _prepare(arguments: argparse.Namespace, writes: bool = True) -> tuple[Path, Setup, list[Start]]:
+    """Every check, then the snapshot's file, the agent and the distinct starts."""
+    from es.rollout import distinct_episodes, numbered_start
+    from es.viewing.episodes import Setup
+
+    if writes:
+        _check_outputs(arguments)
+    file, snapshot, network = open_from_arguments(arguments)
+    given = {key: value for key in _PROTOCOL_FLAGS if (value := vars(arguments)[key]) is not None}
+    protocol = snapshot.protocol.parse(snapshot.protocol.model_dump() | given)
+    snapshot = dataclasses.replace(snapshot, protocol=protocol.for_game(snapshot.game))
+    setup = Setup(snapshot, network.choose_backend(arguments.backend), arguments.allow_import)
+    count = distinct_episodes(protocol, arguments.episodes)
+    return file, setup, [numbered_start(protocol, i, arguments.seed) for i in range(count)]
+
+
+def _check_outputs(arguments: argparse.Namespace) -> None:
+    which = arguments.video_episode
+    if arguments.video:
+        from es.viewing import video
+
+        if arguments.watch:
+            raise UsageError("--watch and --video do not go together. Use one at a time.")
+        check_output(arguments.video, video.SUFFIXES, arguments.force)
+        video.find_ffmpeg()
+        if which not in (None, "median", "best", "worst") and not (
+            which.isdecimal() and 1 <= int(which) <= arguments.episodes
+        ):
+            raise UsageError(
+                f"--video-episode is {which!r}. Give median, best, worst or a number from 1 to"
+                f" {arguments.episodes}."
+            )
+    elif which or arguments.video_length:
+        raise UsageError("--video-episode and --video-length shape a video. Add --video FILE.")
+    if arguments.watch:
+        from es.viewing import window
+
+        window.open_display()
+
+
+def _play_on_ranks(
+    arguments: argparse.Namespace,
+) -> tuple[Path, Setup, list[Start], list[Outcome]] | None:
+    """None on every rank but the first."""
+    from es.cluster.world import join
+    from es.rollout import Outcome
+    from es.viewing.episodes import Player
+
+    if arguments.watch or arguments.jobs:
+        raise UsageError("--watch and --jobs are for one process. Drop them, or the MPI launcher.")
+    with join() as world:
+        file, setup, starts = world.agree(lambda: _prepare(arguments, writes=world.rank == 0))
+        if len(set(world.allgather(f"{file.name} {setup.snapshot.frames} {setup.backend}"))) > 1:
+            raise UsageError(
+                "The ranks opened different snapshots, or have different back ends. Name an"
+                " iteration with --snapshot, and a --backend."
+            )
+        player = Player(setup)
+        mine = [list(player.play(start, world.pulse)) for start in starts[world.rank :: world.size]]
+        shares = world.allgather(mine)
+        if world.rank:
+            return None
+        outcomes = [Outcome(*shares[i % world.size][i // world.size]) for i in range(len(starts))]
+    return file, setup, starts, outcomes
+
+
+def _record(
+    arguments: argparse.Namespace, setup: Setup, starts: list[Start], outcomes: list[Outcome]
+) -> dict[str, Any]:
+    from es.viewing.video import record
+
+    which = arguments.video_episode or "median"
+    ranked = sorted(range(len(outcomes)), key=lambda index: outcomes[index].score)
+    named = {"worst": ranked[0], "median": ranked[(len(ranked) - 1) // 2], "best": ranked[-1]}
+    index = named[which] if which in named else int(which) - 1
+    reason = f"the {which}, " if which in named and len(outcomes) > 1 else ""
+    print(
+        f"Writing episode {index + 1} ({reason}score {outcomes[index].score:,.0f}) to"
+        f" {arguments.video}.",
+        file=sys.stderr,
+    )
+    start = starts[index % len(starts)]
+    seconds = record(arguments.video, setup, start, arguments.scale or 2, arguments.video_length)
+    return {"path": str(arguments.video), "episode": index + 1, "seconds": seconds}
+
+
+def _count(text: str) -> int:
+    try:
+        count = units.parse_count(text)
+    except ValueError:
+        count = 0
+    if not 1 <= count <= 1_000_000:
+        raise argparse.ArgumentTypeError(f"{text!r} should be a whole number from 1 to 1M")
+    return count
+
+
+def _probability(text: str) -> float:
+    try:
+        chance = float(text)
+    except ValueError:
+        chance = -1
+    if not 0 <= chance < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} should be at least 0 and under 1, such as 0.25")
+    return chance
+
+
+def _duration(text: str) -> float:
+    try:
+        seconds = units.parse_duration(text)
+    except ValueError:
+        seconds = 0
+    if not seconds:
+        raise argparse.ArgumentTypeError(f"{text!r} should be a duration, such as 20s or 2min")
+    return seconds

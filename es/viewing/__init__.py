@@ -1,0 +1,1 @@
+"""Results, for people: replayed episodes, videos, a window, plots and tables."""
