@@ -1,0 +1,125 @@
+"""Write a saved agent as a Keras or ONNX model: uint8 observations in, action values out."""
+
+import argparse
+import importlib.util
+import sys
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from es.commands.snapshot_flags import add_snapshot_arguments, open_from_arguments
+from es.errors import RunError, UsageError
+
+if TYPE_CHECKING:
+    from es.policy.networks import Network
+    from es.runs.snapshots import Snapshot
+
+_PACKAGES = {".onnx": "onnx", ".keras": "tensorflow"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_snapshot_arguments(parser)
+    # With nargs="*", argparse would refuse an output that follows a flag.
+    parser.add_argument(
+        "outputs",
+        metavar="OUTPUT",
+        nargs="+",
+        type=Path,
+        help="files to write, ending in .keras or .onnx (default: beside the snapshot, in each"
+        " format whose package is installed)",
+    ).required = False
+    parser.add_argument("--force", action="store_true", help="overwrite files that exist")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from es.runs.archive import replacing
+
+    outputs = list(dict.fromkeys(arguments.outputs or []))
+    for output in outputs:
+        _check(output, arguments.force)
+    source, snapshot, network = open_from_arguments(arguments)
+    if not outputs:
+        outputs = _default_outputs(source, network)
+        for output in outputs:
+            _check(output, arguments.force)
+
+    # Every format is made before any is written, so that a refusal leaves nothing behind.
+    suffixes = {output.suffix for output in outputs}
+    makers = {".onnx": _onnx, ".keras": _keras}
+    files = {end: make(snapshot, network) for end, make in makers.items() if end in suffixes}
+    for output in outputs:
+        try:
+            with replacing(output) as file:
+                file.write(files[output.suffix])
+        except OSError as error:
+            raise RunError(f"Cannot write {output}: {error.strerror}.") from None
+        print(f"Wrote {output} ({snapshot.game}, from {source})")
+    return 0
+
+
+def _installed(suffix: str) -> bool:
+    return importlib.util.find_spec(_PACKAGES[suffix]) is not None
+
+
+def _default_outputs(source: Path, network: "Network") -> list[Path]:
+    possible = [".keras"] if network.architecture is None else list(_PACKAGES)
+    # With none installed, the check of the first says what to install.
+    return [source.with_suffix(end) for end in [*filter(_installed, possible)] or possible[:1]]
+
+
+def _check(output: Path, force: bool) -> None:
+    if output.suffix not in _PACKAGES:
+        raise UsageError(f"Cannot tell the format of {output}. End its name in .keras or .onnx.")
+    if not _installed(output.suffix):
+        package = _PACKAGES[output.suffix]
+        raise UsageError(
+            f"Writing {output} needs {package}, which is not installed. Run: pip install {package}"
+        )
+    try:
+        if output.is_dir():
+            raise UsageError(f"{output} is a folder. Name a file.")
+        if output.exists() and not force:
+            raise UsageError(f"{output} exists. Name another file, or pass --force to replace it.")
+        tempfile.TemporaryFile(dir=output.parent).close()
+    except OSError as error:
+        raise UsageError(
+            f"Cannot write {output}: {error.strerror}. Name a file in a folder that exists and"
+            " that you may write to."
+        ) from None
+
+
+def _onnx(snapshot: "Snapshot", network: "Network") -> bytes:
+    from es.policy.export import fixed_layers
+    from es.policy.export_onnx import onnx_file
+    from es.policy.networks import LayeredNetwork
+
+    if not isinstance(network, LayeredNetwork):
+        raise UsageError(
+            f"{snapshot.network} is a Keras model, which es cannot write as ONNX. Export it to a"
+            " .keras file; Keras can convert that, with model.export(path, format='onnx')."
+        )
+    layers = fixed_layers(network, snapshot.parameters, snapshot.virtual_batch)
+    protocol = snapshot.protocol.for_game(snapshot.game).model_dump_json()
+    return onnx_file(layers, {"game": snapshot.game, "protocol": protocol})
+
+
+def _keras(snapshot: "Snapshot", network: "Network") -> bytes:
+    from es.policy.export import fixed_layers
+    from es.policy.export_keras import custom_objects, keras_file, layered_model
+    from es.policy.keras_model import KerasPolicy
+    from es.policy.networks import LayeredNetwork
+
+    if isinstance(network, LayeredNetwork):
+        layers = fixed_layers(network, snapshot.parameters, snapshot.virtual_batch)
+        return keras_file(layered_model(layers))
+    policy = network.policy(snapshot.virtual_batch)
+    assert isinstance(policy, KerasPolicy)
+    policy.load(snapshot.parameters)
+    file = keras_file(policy.model)
+    if custom := custom_objects(file):
+        print(
+            f"es: warning: the model holds code of {snapshot.network} ({', '.join(custom)})."
+            " To load it, Keras needs custom_objects, or safe_mode=False for a Lambda.",
+            file=sys.stderr,
+        )
+    return file
