@@ -100,9 +100,9 @@ def _from_metrics(folder: Path, game: str | None) -> History:
         try:
             history.evaluations = [Evaluation(**line) for line in _read_lines(file)]
         except pydantic.ValidationError as error:
-            key = error.errors()[0]["loc"][0]
+            culprit = error.errors()[0]["loc"][0]
             raise DamagedFileError(
-                f"{file} has a line without a valid {key!r}. Copy it again."
+                f"{file} has a line without a valid {culprit!r}. Copy it again."
             ) from None
     history.state = str(_read_object(folder / "status.json").get("state") or "") or None
     return history

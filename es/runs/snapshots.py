@@ -79,9 +79,12 @@ def read_snapshot(path: Path) -> Snapshot:
 
 
 def checked_parameters(array: np.typing.NDArray[np.generic]) -> Vector:
-    if array.ndim != 1 or array.dtype.kind != "f" or not np.isfinite(array).all():
-        raise ValueError("the parameters are not a flat vector of finite floats")
-    return np.require(array, np.float32, ["C", "A"])
+    if array.ndim == 1 and array.dtype.kind == "f":
+        with np.errstate(over="ignore"):  # a float64 may be finite, but not once it is narrowed
+            parameters: Vector = np.require(array, np.float32, ["C", "A"])
+        if np.isfinite(parameters).all():
+            return parameters
+    raise ValueError("the parameters are not a flat vector of finite floats")
 
 
 def checked_batch(array: np.typing.NDArray[np.generic]) -> Pixels:

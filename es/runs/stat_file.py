@@ -4,6 +4,7 @@ import codecs
 import csv
 import math
 import re
+import unicodedata
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,21 +35,24 @@ def read_text(path: Path) -> str:
 
 
 def read_stat(path: Path) -> Stat:
-    lines = read_text(path).split("\n")
+    text = unicodedata.normalize("NFKC", read_text(path)).replace("\u2212", "-")
+    lines = text.split("\n")
+    # Where commas do not separate, one that cannot mark thousands shows how the file uses them.
+    commas = bool(re.search(r"[;\t] *\"?-?[0-9]+,([0-9]{1,2}|[0-9]{4,})\"? *([;\t]|$)", text, re.M))
     order = list(range(len(COLUMNS)))
     rows: dict[int, list[float]] = {}
     notes = []
     for number, line in enumerate(lines, 1):
         try:
             cells = _cells(line)
-            if not any(cells) or cells[0].startswith("#"):
+            numbers = sum(bool(re.fullmatch(r"[-+]?[0-9][-+0-9.,eE ']*", cell)) for cell in cells)
+            words = sum(map(bool, cells)) - numbers
+            if not any(cells) or (line.lstrip().startswith(("#", "```")) and numbers < 2):
                 continue
-            if not any(map(_PLAIN.fullmatch, cells)) and len(cells) >= len(COLUMNS):
-                order = _header_order(cells) or ([] if "," in line or "\t" in line else order)
-                if not order:
-                    raise ValueError(f"it names other columns ({', '.join(cells)[:80]})")
-            elif rows or re.fullmatch(r"[-+0-9.,e ]+", cells[0], re.I):  # else a title
-                rows[number] = _row(cells, order)
+            if not numbers and words >= len(COLUMNS) and _is_header(line, cells):
+                order = _header_order(cells)
+            elif rows or numbers >= words:  # else a title
+                rows[number] = _row(cells, order, commas)
         except (ValueError, csv.Error) as error:
             if number < len(lines) or not rows:
                 raise _refusal(path, number, str(error)) from None
@@ -65,29 +69,45 @@ def read_stat(path: Path) -> Stat:
 
 
 def _cells(line: str) -> list[str]:
-    line = re.sub(r"[\xa0\u2009\u202f]", " ", line).replace("\u2212", "-").strip(" \x1a")
-    line = re.sub(r", *\t", ",", line)
+    line = line.replace('"\t', '"') if '","\t' in line else line  # quoted with the tab inside
     separator = next((mark for mark in ";\t," if mark in line), " ")
-    reader = csv.reader([line], delimiter=separator, skipinitialspace=True)
-    cells = [cell.strip() for cell in next(reader, [])]
+    reader = csv.reader([line.strip(" \x1a")], delimiter=separator, skipinitialspace=True)
+    cells = [cell.strip().removesuffix(",") for cell in next(reader, [])]
+    filled = list(filter(None, cells))
+    if len(filled) == len(COLUMNS):
+        return filled
     while len(cells) > len(COLUMNS) and not cells[-1]:
         cells.pop()
-    while len(cells) > len(COLUMNS) and not cells[0]:
-        cells.pop(0)
     return cells
 
 
-def _header_order(cells: list[str]) -> list[int] | None:
+def _is_header(line: str, cells: list[str]) -> bool:
+    """Rather than a title of six words or more."""
+    return cells != line.split() or "\t" in line or any("mean" in cell.lower() for cell in cells)
+
+
+def _header_order(cells: list[str]) -> list[int]:
     """Where a header that a user added puts each column."""
-    patterns = ("steps?", "sec|time", "eval.*mean", "eval.*max", "train.*mean", "train.*max")
+    patterns = (
+        "step",
+        r"sec|time\W*s?\W*$",
+        "eval.*mean",
+        "eval.*max",
+        "train.*mean",
+        "train.*max",
+    )
     found = [[i for i, cell in enumerate(cells) if re.search(p, cell, re.I)] for p in patterns]
     order = [places[0] for places in found if len(places) == 1]
-    return order if sorted(order) == list(range(len(COLUMNS))) else None
+    if sorted(order) != list(range(len(COLUMNS))):
+        raise ValueError(f"it names other columns ({', '.join(cells)[:80]!r})")
+    return order
 
 
-def _row(cells: list[str], order: list[int]) -> list[float]:
+def _row(cells: list[str], order: list[int], decimal_commas: bool) -> list[float]:
     if len(cells) != len(COLUMNS):
-        raise ValueError(f"it has {len(cells)} values")
+        raise ValueError(f"its column count is {len(cells)}")
+    if decimal_commas:
+        cells = [cell.replace(".", "").replace(",", ".") if "," in cell else cell for cell in cells]
     row = [_number(cells[place], name) for place, name in zip(order, COLUMNS, strict=True)]
     steps, seconds, eval_mean, eval_max, train_mean, train_max = row
     if not (steps > 0 and steps.is_integer()):
@@ -104,8 +124,7 @@ def _number(cell: str, column: str) -> float:
     if cell.lower() in _MISSING:
         return math.nan
     grouped = _GROUPED.fullmatch(cell)
-    decimal_comma = re.fullmatch(r"[-+]?[0-9]+,[0-9]+", cell) and column != "steps"
-    if grouped and decimal_comma:
+    if grouped and column != "steps" and re.fullmatch(r"[-+]?[0-9]+,[0-9]+", cell):
         raise ValueError(f"the comma in {cell!r} could mark thousands or decimals")
     text = re.sub(r"[, ']", "", cell) if grouped else cell.replace(",", ".")
     if not _PLAIN.fullmatch(text) or not abs(float(text)) < 1e18:

@@ -1,5 +1,6 @@
 """Finding the runs of a report, naming them, and grouping those that differ only by seed."""
 
+import itertools
 import json
 import os
 from collections.abc import Sequence
@@ -47,7 +48,7 @@ def find_runs(
     """The runs at or under each path, and what the reader should know about them."""
     found: dict[str, tuple[History, str | None]] = {}
     unstarted = []
-    for path, label in zip(paths, labels or [None] * len(paths), strict=True):
+    for path, label in itertools.zip_longest(paths, labels):
         for source in _sources(path):
             try:
                 history = read_history(source, game)
@@ -76,15 +77,10 @@ def _sources(path: Path) -> list[Path]:
 
 
 def _names(paths: list[str]) -> list[str]:
-    """The shortest ending of each path that no other shares."""
+    """The endings of the paths, as short as tells them all apart."""
     split = [Path(path).parts for path in paths]
-    names = []
-    for parts in split:
-        length = 1
-        while sum(other[-length:] == parts[-length:] for other in split) > 1:
-            length += 1
-        names.append(printable(str(Path(*parts[-length:]))))
-    return names
+    length = next(n for n in itertools.count(1) if len({p[-n:] for p in split}) == len(split))
+    return [printable(str(Path(*parts[-length:]))) for parts in split]
 
 
 def group_runs(runs: Sequence[Run], by_seed: bool = True) -> tuple[list[Group], list[str]]:
@@ -115,7 +111,7 @@ def group_runs(runs: Sequence[Run], by_seed: bool = True) -> tuple[list[Group], 
 
 def _search(run: Run) -> dict[str, Any]:
     """What decides a run, apart from chance, with nested keys as `settings.sigma`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key in SEARCH_KEYS:
         value = run.history.config.get(key)
         if isinstance(value, dict):

@@ -34,6 +34,7 @@ _TIMERS = {
 }
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+_DOT: Any = {"ls": "", "marker": "o", "ms": 4, "mec": "white", "mew": 0.4, "clip_on": False}
 _STYLE: Any = {
     "font.size": 9,
     "axes.spines.top": False,
@@ -124,10 +125,10 @@ def _draw_game(
             _draw_curves(axes, _curves(group, x, y, unit), smooth, style)
             if dots and panel != "sigma" and _has(group, "snapshots"):
                 for points in _curves(group, x, "snapshots", unit):
-                    axes.plot(*points, "o", ms=3.5, mec="white", mew=0.4, color=style["color"])
+                    axes.plot(*points, color=style["color"], **_DOT)
         _label_y(axes, "Sigma" if panel == "sigma" else title, options.log)
 
-    keys = [f"mean of the last {window} points"] * (window > 1)
+    keys = [f"lines: mean of the last {window} points"] * (window > 1)
     keys += ["band: lowest to highest run"] * any(len(group.runs) > 1 for group in groups)
     keys += ["dots: snapshots"] * dots
     if groups[0].game:
@@ -144,12 +145,14 @@ def _curves(group: Group, x: str, y: str, unit: float) -> list[Curve]:
 def _draw_curves(axes: Axes, raw: list[Curve], window: int, style: dict[str, Any]) -> None:
     curves = [smoothed(each, window) for each in raw]
     x, low, mean, high = band(curves)
-    axes.plot(x, mean, lw=1.6, marker="o" if len(x) == 1 else "", ms=3, **style)
+    axes.plot(x, mean, lw=1.6, marker="_" if len(x) == 1 else "", mew=1.6, **style)
     if len(curves) > 1:
         axes.fill_between(x, low, high, color=style["color"], alpha=0.18, lw=0)
-        for each in curves:  # beyond the band, each run goes on alone
-            rest = np.union1d(x[-1:], each.x[each.x > (x[-1] if len(x) else -1)])
-            axes.plot(rest, np.interp(rest, *each), lw=0.7, alpha=0.7, **style)
+        end = x[-1] if len(x) else 0
+        for each in curves:
+            if each.x[-1] > 1.05 * end:  # a longer run goes on alone
+                rest = np.union1d(x[-1:], each.x[each.x > end])
+                axes.plot(rest, np.interp(rest, *each), lw=0.7, alpha=0.7, **style)
     elif window > 1:
         axes.plot(*raw[0], lw=0.5, alpha=0.2, color=style["color"], zorder=1.5)
 
@@ -177,8 +180,12 @@ def _label_y(axes: Axes, title: str, log: bool) -> None:
     elif low >= 0:
         axes.set_ylim(0, 1.05 * high or 1)
     axes.set_ylabel(title)
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{round(value, 12) + 0:,.10g}"))
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: _tick(value)))
     axes.grid(visible=True)
+
+
+def _tick(value: float) -> str:
+    return f"{round(value, 12) + 0.0:,.10g}".replace("-", "\N{MINUS SIGN}", int(value < 0))
 
 
 def _draw_timers(axes: Axes, groups: list[Group]) -> None:
@@ -196,7 +203,8 @@ def _draw_timers(axes: Axes, groups: list[Group]) -> None:
     size = min(8, 55 / len(groups))
     for row, group in enumerate(groups):  # above its bar, where a long name has room
         axes.text(0, row - 0.25, group.label[:70], va="bottom", size=size, in_layout=False)
-    axes.set(xlim=(0, 1), ylim=(max(len(groups), 2) - 0.6, -0.7), yticks=[])
+    margin = 1.1 if len(groups) == 1 else 0.6
+    axes.set(xlim=(0, 1), ylim=(len(groups) - 1 + margin, -margin - 0.1), yticks=[])
     axes.set_xlabel("Share of a rank's time")
     axes.spines["left"].set_visible(False)
     axes.xaxis.set(major_locator=MaxNLocator(5), major_formatter=PercentFormatter(1))
