@@ -11,7 +11,7 @@ from es.policy.architecture import Architecture
 from es.runs.snapshots import Snapshot
 
 EPISODES = {figures["game"]: figures for figures in reference.figures("episodes")}
-TINY = Architecture(((16, 2, 41),), 16)
+TINY = Architecture(((16, 7, 7),), 16)
 
 
 def published_folder(folder, game="Qbert"):
@@ -26,10 +26,10 @@ def published_folder(folder, game="Qbert"):
 
 
 def tiny_snapshot(iteration=1, frames=1000, seed=0):
-    """A Qbert agent of 2,700 parameters, which loads and plays quickly."""
+    """A Qbert agent that loads and plays quickly."""
     return Snapshot(
         reference.parameters(seed, TINY.size(6)),
-        np.random.RandomState(seed).randint(256, size=(2, 1, 84, 4), dtype=np.uint8).repeat(84, 1),
+        reference.virtual_batch("Qbert")[::16].copy(),
         "Qbert",
         Protocol(frame_skip=4),
         "Tiny",
