@@ -4,14 +4,22 @@ from es import plugins
 from es.errors import UsageError
 from es.optimizers.base import Optimizer
 from es.optimizers.canonical import CanonicalESOptimizer
+from es.optimizers.canonical_mean import CanonicalESMeanOptimizer
+from es.optimizers.ga import GAOptimizer
+from es.optimizers.ncs import NCSOptimizer
 from es.optimizers.openai import OpenAIOptimizer
+from es.optimizers.sep_cma import SepCMAOptimizer
 from es.schema import choose
 
 OPTIMIZERS: dict[str, type[Optimizer]] = {
     optimizer.__name__: optimizer
     for optimizer in (
         CanonicalESOptimizer,
+        CanonicalESMeanOptimizer,
         OpenAIOptimizer,
+        NCSOptimizer,
+        GAOptimizer,
+        SepCMAOptimizer,
     )
 }
 

@@ -120,6 +120,11 @@ class Optimizer(abc.ABC):
         last = self.noise.values.size - self.parameters.size
         return [int(offset) for offset in self.random.randint(last + 1, size=count, dtype=np.int64)]
 
+    def draw_initial(self, count: int, episodes: int = 1) -> list[Candidate]:
+        """Draws of the initial distribution; without one, of N(parameters, sigma^2)."""
+        mean, deviation = self.initial or Distribution(self.parameters, self.sigma)
+        return [Candidate(mean, offset, deviation, episodes) for offset in self.draw_offsets(count)]
+
     def best_first(self, scores: Scores) -> list[int]:
         """Indices from the best score to the worst, with ties broken by a seeded draw."""
         return [int(i) for i in np.lexsort((self.random.permutation(len(scores)), -scores))]

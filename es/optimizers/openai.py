@@ -35,6 +35,10 @@ class OpenAIOptimizer(Optimizer):
     def fit(cls, population: int, settings: Any) -> tuple[int, Any]:
         return population - population % 2, settings
 
+    @classmethod
+    def vectors_held(cls, population: int, settings: Any) -> int:
+        return 9  # the three of the state, old and new, the gradient and the initial distribution
+
     def start(self) -> None:
         self.sigma = self.settings.sigma
         self.updates = 0

@@ -36,9 +36,9 @@ class TruncationOptimizer(Optimizer):
         ]
 
 
-def log_weights(mu: int) -> list[float]:
-    """w_i proportional to ln(mu + 1/2) - ln i, summing to 1."""
-    raw = [exact.log(mu + 0.5) - exact.log(i) for i in range(1, mu + 1)]
+def log_weights(mu: int, shift: float = 0.5) -> list[float]:
+    """w_i proportional to ln(mu + shift) - ln i, summing to 1."""
+    raw = [exact.log(mu + shift) - exact.log(i) for i in range(1, mu + 1)]
     total = math.fsum(raw)
     return [weight / total for weight in raw]
 

@@ -1,0 +1,80 @@
+"""The genetic algorithm of Such, Madhavan, Conti, Lehman, Stanley and Clune (2017)."""
+
+from dataclasses import replace
+from typing import Any
+
+from pydantic import Field
+
+from es.arrays import Vector
+from es.errors import UsageError
+from es.optimizers.base import Candidate, Rounds, Settings
+from es.optimizers.selection import TruncationOptimizer
+
+
+class GASettings(Settings):
+    sigma: float = Field(default=0.01, gt=0)
+    mu: int | None = Field(default=None, ge=1)
+    finalists: int | None = Field(default=None, ge=1)  # the best children, which are replayed
+    replay_episodes: int | None = Field(default=None, ge=1)
+
+
+class GAOptimizer(TruncationOptimizer):
+    """Mutates `mu` parents. The solution is the elite: the winner of a replay of the best."""
+
+    Settings = GASettings
+    settings: GASettings
+
+    @classmethod
+    def default_mu(cls, population: int) -> int:
+        return min(super().default_mu(population), 20)
+
+    @classmethod
+    def fit(cls, population: int, settings: Any) -> tuple[int, Any]:
+        # Replays add about a third to an iteration. At 1,000 these are the paper's 10 and 30.
+        usual_finalists = min(max(population // 16, 1), 10)
+        finalists = settings.finalists or usual_finalists
+        if finalists > population:
+            raise UsageError(
+                f"settings.finalists is {finalists}, but the population is only {population}."
+                f" Raise the population (--population {finalists} or more), or replay fewer"
+                f" (--set settings.finalists={usual_finalists})."
+            )
+        episodes = settings.replay_episodes or min(max(population // (3 * (finalists + 1)), 2), 30)
+        filled = settings.model_copy(update={"finalists": finalists, "replay_episodes": episodes})
+        return super().fit(population, filled)
+
+    @classmethod
+    def vectors_held(cls, population: int, settings: Any) -> int:
+        return 2 * int(settings.mu) + 3  # old and new parents, and the initial distribution
+
+    def start(self) -> None:
+        self.sigma = self.settings.sigma
+        self.parents: list[Vector] = []  # the elite first
+
+    def iterate(self) -> Rounds:
+        children = self._children()
+        scores = yield children
+        ranked = [children[i] for i in self.best_first(scores)]
+
+        # The scores that chose the finalists are partly luck, so only the replays count.
+        finalists = ranked[: self.settings.finalists]
+        if self.parents:
+            finalists.append(Candidate(self.parameters))
+        episodes = self.settings.replay_episodes or 1
+        means = yield [replace(finalist, episodes=episodes) for finalist in finalists]
+        elite = finalists[self.best_first(means)[0]]
+
+        next_parents = [elite, *(child for child in ranked if child is not elite)]
+        self.parents = [self.vector(parent) for parent in next_parents[: self.settings.mu]]
+        self.parameters = self.parents[0]
+        return {"elite_replaced": elite.offset is not None}
+
+    def _children(self) -> list[Candidate]:
+        if not self.parents:
+            return self.draw_initial(self.population)
+        offsets = self.draw_offsets(self.population)
+        choices = self.random.randint(len(self.parents), size=self.population)
+        return [
+            Candidate(self.parents[k], offset, self.sigma)
+            for k, offset in zip(choices, offsets, strict=True)
+        ]
