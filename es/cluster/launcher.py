@@ -1,9 +1,14 @@
 """What the environment says about how this process was started. Needs no MPI."""
 
+import importlib.metadata
 import os
-import sys
+import subprocess
 import time
 from typing import NamedTuple
+
+from es.units import parse_duration
+
+HOW_TO_GET_MPI = "Load your cluster's MPI module, or run `pip install mpich`; then use mpirun."
 
 
 class Launch(NamedTuple):
@@ -49,18 +54,27 @@ def mismatch(mpi_size: int, library: str | None) -> str | None:
     return f"{started} {library} sees each as rank 0 of 1, so each would train alone. {remedy}"
 
 
-HOW_TO_GET_MPI = "Load your cluster's MPI module, or run `pip install mpich`; then use mpirun."
-
-
-def say_once(message: str) -> None:
-    """Print what every rank has found, from the first alone."""
+def cannot_connect(library: str) -> bool:
+    """Whether it is plain, before MPI starts, that it cannot join the launcher's processes."""
     launch = detect()
-    if launch is None or launch.rank == 0:
-        print(message, file=sys.stderr, flush=True)
-    elif "mpi4py.MPI" not in sys.modules:
-        # A launcher ends the job when one rank fails, perhaps before the first has spoken. With
-        # MPI loaded, finalising it holds the ranks together instead.
-        time.sleep(2)
+    if launch is None or launch.size == 1:
+        return False
+    if launch.launcher == "srun":
+        return not any(name.startswith(("PMI", "PALS_")) for name in os.environ)
+    if launch.launcher.startswith("Open MPI") and library.startswith("MPICH"):
+        return any(importlib.metadata.distributions(name="mpich"))  # that build has no PMIx
+    return launch.launcher == "srun --mpi=pmi2" and library.startswith("Open MPI 5")
+
+
+def is_first_rank() -> bool:
+    launch = detect()
+    return launch is None or launch.rank == 0
+
+
+def let_first_rank_speak() -> None:
+    """Call before failing without MPI: a launcher ends the job as soon as one rank has failed."""
+    if not is_first_rank():
+        time.sleep(5)
 
 
 def slurm_job_name() -> str | None:
@@ -68,3 +82,18 @@ def slurm_job_name() -> str | None:
     if (task := os.environ.get("SLURM_ARRAY_TASK_ID")) and "SLURM_ARRAY_JOB_ID" in os.environ:
         return f"{os.environ['SLURM_ARRAY_JOB_ID']}_{task}"
     return os.environ.get("SLURM_JOB_ID")
+
+
+def slurm_seconds_left() -> float | None:
+    """Until Slurm ends this job, if it will."""
+    if (end := os.environ.get("SLURM_JOB_END_TIME", "")).isdecimal():
+        return int(end) - time.time()
+    if not (job := os.environ.get("SLURM_JOB_ID")):
+        return None
+    try:  # Slurm before 23.02 does not set the variable
+        command = ["squeue", "--noheader", "--format=%A %L", f"--jobs={job}"]
+        listing = subprocess.run(command, capture_output=True, text=True, timeout=10).stdout
+        left = dict(line.split() for line in listing.splitlines())[job]  # [days-][hours:]min:sec
+        return parse_duration(left if left.count(":") == 2 else f"0:{left:0>5}")
+    except (OSError, subprocess.TimeoutExpired, KeyError, ValueError):
+        return None

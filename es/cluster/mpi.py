@@ -1,0 +1,181 @@
+"""A world of MPI ranks.
+
+Blocking MPI calls spin, which starves the working ranks of a crowded node. So every wait polls and
+sleeps, and meanwhile serves the control messages: tickets, stop requests and signs of life.
+"""
+
+import contextlib
+import enum
+import faulthandler
+import signal
+import socket
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from mpi4py import MPI
+from numpy.typing import NDArray
+
+from es.cluster.world import World
+
+_SHORTEST_SLEEP, _LONGEST_SLEEP = 2e-5, 2e-3  # seconds
+_START_SECONDS = 900  # for the blocking calls that set MPI up
+_ABORT_SECONDS = 10
+
+
+class Message(enum.IntEnum):
+    ASK = 0  # for a ticket; the value is the round
+    TICKET = 1
+    STOP = 2  # the value is the rank that wants it
+    ALIVE = 3
+
+
+def start() -> int:
+    """Start MPI, and return the number of ranks."""
+    if not MPI.Is_initialized():
+        handler = signal.getsignal(signal.SIGUSR1)
+        with _bounded():
+            MPI.Init_thread(MPI.THREAD_FUNNELED)  # rank 0 writes files from a second thread
+        if callable(handler):  # MPICH has replaced it
+            signal.signal(signal.SIGUSR1, handler)
+    return MPI.COMM_WORLD.Get_size()
+
+
+@contextlib.contextmanager
+def _bounded() -> Iterator[None]:
+    faulthandler.dump_traceback_later(_START_SECONDS, exit=True, file=2)
+    try:
+        yield
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+
+
+class MpiWorld(World):
+    def __init__(self, library: str | None) -> None:
+        super().__init__(library)
+        with _bounded():
+            self._all = MPI.COMM_WORLD.Dup()
+            self._node = self._all.Split_type(MPI.COMM_TYPE_SHARED)
+        self.rank, self.size = self._all.Get_rank(), self._all.Get_size()
+        self.node_rank, self.node_size = self._node.Get_rank(), self._node.Get_size()
+
+        self._inbox = np.zeros(3, np.int64)  # kind, value, sender
+        self._receiving = self._all.Irecv(self._inbox, MPI.ANY_SOURCE)
+        self._sending: list[MPI.Request] = []
+        self._ticket: int | None = None
+        self._stop_announced = self._closing = False
+        # Rank 0 listens for all the others, and they for rank 0. Silence is measured on a clock
+        # that stands still while this rank does, so a suspended job is not taken for a dead one.
+        self._clock, self._last_tick, self._last_sign = 0.0, time.monotonic(), 0.0
+        self._heard = dict.fromkeys(range(1, self.size) if self.rank == 0 else [0], 0.0)
+        self.hosts = ["host unknown"] * self.size
+        self.hosts = self.allgather(socket.gethostname())
+
+    def pulse(self) -> None:
+        while self._receiving.Test():
+            kind, value, sender = self._inbox.tolist()
+            self._receiving = self._all.Irecv(self._inbox, MPI.ANY_SOURCE)
+            self._heard[sender] = self._clock
+            if kind == Message.ASK:
+                self._send(sender, Message.TICKET, super().take_ticket(value))
+            elif kind == Message.TICKET:
+                self._ticket = value
+            elif kind == Message.STOP:
+                self.request_stop(f"a signal to {self.name(value)}")
+        super().pulse()
+
+    def take_ticket(self, round_number: int) -> int:
+        if self.rank == 0:
+            return super().take_ticket(round_number)
+        self._send(0, Message.ASK, round_number)
+        self._wait(lambda: self._ticket is not None)
+        ticket, self._ticket = self._ticket, None
+        assert ticket is not None
+        return ticket
+
+    def broadcast(self, array: NDArray[Any]) -> None:
+        self._wait(self._all.Ibcast(array).Test)
+
+    def allgather_rows(self, row: NDArray[Any]) -> NDArray[Any]:
+        rows = np.empty((self.size, row.size), row.dtype)
+        self._wait(self._all.Iallgather(row, rows).Test)
+        return rows
+
+    def allgather_bytes(self, data: bytes) -> list[bytes]:
+        sizes = self.allgather_rows(np.array([len(data)], np.int64))[:, 0]
+        ends = np.cumsum(sizes).tolist()
+        gathered = bytearray(ends[-1])
+        self._wait(self._all.Iallgatherv(data, (gathered, sizes.tolist())).Test)
+        return [bytes(gathered[begin:end]) for begin, end in zip([0, *ends], ends, strict=False)]
+
+    def node_barrier(self) -> None:
+        self._wait(self._node.Ibarrier().Test)
+
+    def node_broadcast(self, text: str) -> str:
+        data = text.encode(errors="surrogateescape")
+        size = np.array([len(data)], np.int64)
+        self._wait(self._node.Ibcast(size).Test)
+        buffer = bytearray(data if self.node_rank == 0 else int(size[0]))
+        self._wait(self._node.Ibcast(buffer).Test)
+        return buffer.decode(errors="surrogateescape")
+
+    def abort(self, message: str, status: int) -> None:
+        print(message, file=sys.stderr, flush=True)
+        time.sleep(0.2)  # for the launcher to pass the message on
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(_ABORT_SECONDS)  # Abort itself can hang when the network is down
+        MPI.COMM_WORLD.Abort(status)
+
+    def close(self) -> None:
+        # The first barrier can be long, so signs of life go on. Sends are synchronous: once a
+        # rank's own are complete they have arrived, and after the second barrier all have.
+        self._wait(self._all.Ibarrier().Test)
+        self._closing = True
+        self._wait(lambda: MPI.Request.Testall(self._sending))
+        self._wait(self._all.Ibarrier().Test)
+        self._receiving.Cancel()
+        self._receiving.Wait()
+        self._node.Free()
+        self._all.Free()
+
+    def _send(self, rank: int, kind: Message, value: int = 0) -> None:
+        if not self._closing:
+            message = np.array([kind, value, self.rank], np.int64)  # the request keeps it alive
+            self._sending.append(self._all.Issend(message, rank))
+
+    def _wait(self, is_done: Callable[[], bool]) -> None:
+        began = time.perf_counter()
+        while True:
+            self.pulse()
+            if is_done():
+                break
+            waited = time.perf_counter() - began
+            # Rank 0 stays alert, since others may be waiting for its answer.
+            longest = _LONGEST_SLEEP / 8 if self.rank == 0 else _LONGEST_SLEEP
+            time.sleep(min(max(waited / 8, _SHORTEST_SLEEP), longest))
+        self.waited += time.perf_counter() - began
+
+    def _tick(self, now: float) -> None:
+        self._clock += min(now - self._last_tick, 2.0)
+        self._last_tick = now
+        self._sending = [request for request in self._sending if not request.Test()]
+        super()._tick(now)
+        if self.stop_reason and not self._stop_announced:
+            self._stop_announced = True
+            for rank in self._heard:
+                self._send(rank, Message.STOP, self.rank)
+        if now - self._last_sign >= self.silence_limit / 8:
+            self._last_sign = now
+            for rank in self._heard:
+                self._send(rank, Message.ALIVE)
+        # The others allow a little longer, so that rank 0 speaks first when a link is cut.
+        limit = self.silence_limit * (1 if self.rank == 0 else 1.25)
+        if silent := [rank for rank, heard in self._heard.items() if self._clock - heard > limit]:
+            self.abort(
+                f"es: error: {self.names(silent)} went silent for over {self.silence_limit:g} s, so"
+                " the job ends. The same command resumes it. If that rank was only slow, raise"
+                " the limit with --set rank_timeout=30m.",
+                1,
+            )

@@ -1,0 +1,121 @@
+"""One noise table for each node, which its ranks build and sum together."""
+
+import errno
+import mmap
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from es import exact
+from es.arrays import Vector
+from es.cluster.world import World
+from es.errors import UsageError
+from es.noise import NoiseTable, chunk_count, fill_chunk
+from es.units import format_bytes
+
+SHARED_MEMORY = "/dev/shm"
+
+
+class SharedNoiseTable(NoiseTable):
+    """Making one is collective, and so are `fill` and `weighted_sum`.
+
+    `size` floats of noise, for vectors of up to `dimension`.
+    """
+
+    def __init__(self, world: World, size: int, dimension: int) -> None:
+        chunks = chunk_count(size)
+        memory, self.folder = _map_for_node(world, 16 * chunks + 4 * (size + 2 * dimension))
+        self._claims, self._checksums = np.frombuffer(memory, np.int64, 2 * chunks).reshape(2, -1)
+        floats = np.frombuffer(memory, np.float32, offset=16 * chunks)
+        self._table, sums = floats[:size], floats[size:]
+        # Two in turn, so that no rank overwrites a sum that a slower one is still copying.
+        self._sums = list(sums.reshape(2, dimension))
+        self._world = world
+        super().__init__(self._table)
+
+    def fill(self) -> int:
+        """Build the table and return its checksum. A rank that comes late finds less to do."""
+        world, chunks = self._world, len(self._claims)
+        first = chunks * world.node_rank // world.node_size
+        for index in (*range(first, chunks), *range(first)):
+            # Two ranks may claim a chunk at once. That is harmless: they write the same bytes.
+            if not self._claims[index]:
+                self._claims[index] = 1
+                self._checksums[index] = exact.checksum(fill_chunk(self._table, index))
+                world.pulse()
+        world.node_barrier()
+        return exact.checksum(self._checksums)
+
+    def weighted_sum(
+        self, offsets: Sequence[int], weights: Sequence[float], size: int, *, squared: bool = False
+    ) -> Vector:
+        world = self._world
+        if world.node_size == 1 or size > self._sums[0].size:
+            return super().weighted_sum(offsets, weights, size, squared=squared)
+        self._sums.reverse()
+        total = self._sums[0][:size]
+        first, end = (size * (world.node_rank + i) // world.node_size for i in (0, 1))
+        self._sum_range(offsets, weights, first, total[first:end], squared)
+        world.node_barrier()
+        return total.copy()
+
+
+def table_folders() -> list[str]:
+    """Where a node's table may lie, best first."""
+    return list(dict.fromkeys([SHARED_MEMORY, tempfile.gettempdir()]))
+
+
+def _map_for_node(world: World, size: int) -> tuple[mmap.mmap, str]:
+    """Zeroed memory that the node's ranks share, and the folder of the file behind it."""
+    mapped: tuple[mmap.mmap, str] | None = None
+    for folder in table_folders():
+        if mapped is None and (memory := _try_folder(world, folder, size)) is not None:
+            mapped = memory, folder
+
+    def require() -> tuple[mmap.mmap, str]:
+        if mapped is None:
+            raise UsageError(
+                f"The noise table needs {format_bytes(size)}, which neither"
+                f" {' nor '.join(table_folders())} can give this node's ranks. Set TMPDIR to a"
+                " node-local folder with room, enlarge shared memory (docker run --shm-size), or"
+                " lower noise_size."
+            )
+        return mapped
+
+    return world.agree(require)
+
+
+def _try_folder(world: World, folder: str, size: int) -> mmap.mmap | None:
+    """Collective within the node; all its ranks get memory, or none does."""
+
+    def on_first(action: Callable[[], str]) -> str:
+        try:
+            result = action() if world.node_rank == 0 else ""
+        except OSError:
+            result = ""
+        return world.node_broadcast(result)
+
+    def create() -> str:
+        if shutil.disk_usage(folder).free < size:
+            raise OSError(errno.ENOSPC, "no room")
+        descriptor, name = tempfile.mkstemp(prefix="es-noise-", dir=folder)
+        os.close(descriptor)
+        return name
+
+    def reserve() -> str:
+        # Unlinked while still empty, so a killed job leaks nothing. Reserved before use, since
+        # touching a page for which there is no room is a SIGBUS.
+        os.unlink(path)
+        file.truncate(size)
+        if hasattr(os, "posix_fallocate"):
+            os.posix_fallocate(file.fileno(), 0, size)
+        return "reserved"
+
+    if not (path := on_first(create)):
+        return None
+    with open(path, "r+b") as file:
+        world.node_barrier()
+        return mmap.mmap(file.fileno(), size) if on_first(reserve) else None

@@ -1,0 +1,36 @@
+"""Signals that ask a job to stop."""
+
+import contextlib
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from types import FrameType
+
+
+class StopSignals:
+    """Notes USR1, TERM and Ctrl-C. Ctrl-C again, a little later, ends the process at once."""
+
+    def __init__(self) -> None:
+        self.received: str | None = None
+        self._first_time = 0.0
+
+    @contextlib.contextmanager
+    def caught(self) -> Iterator[None]:
+        if threading.current_thread() is not threading.main_thread():
+            yield
+            return
+        numbers = (signal.SIGUSR1, signal.SIGTERM, signal.SIGINT)
+        previous = {number: signal.signal(number, self._note) for number in numbers}
+        try:
+            yield
+        finally:
+            for number, handler in previous.items():
+                signal.signal(number, signal.SIG_DFL if handler is None else handler)
+
+    def _note(self, number: int, _: FrameType | None) -> None:
+        if self.received is None:
+            self.received = "Ctrl-C" if number == signal.SIGINT else signal.Signals(number).name
+            self._first_time = time.monotonic()
+        elif number == signal.SIGINT and time.monotonic() - self._first_time > 1:
+            raise KeyboardInterrupt  # sooner than that, it is the launcher's copy of the first

@@ -1,0 +1,168 @@
+"""The ranks of a job. `World` is one process alone; `MpiWorld` extends it to many."""
+
+import contextlib
+import json
+import socket
+import sys
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from es.cluster import launcher
+from es.errors import RunError, UsageError
+
+T = TypeVar("T")
+_TICK_SECONDS = 0.1
+
+
+class World:
+    """All ranks call the collective methods in the same order."""
+
+    def __init__(self, library: str | None = None) -> None:
+        self.library = library  # None if no MPI library loads
+        self.rank, self.size = 0, 1
+        self.node_rank, self.node_size = 0, 1  # among the ranks that share memory
+        self.hosts = [socket.gethostname()]  # by rank
+        self.stop_reason: str | None = None
+        self.silence_limit = 600.0  # seconds after which a silent rank ends the job
+        self.waited = 0.0  # seconds spent waiting for other ranks
+        self.on_tick: Callable[[], None] = lambda: None
+        self.agreed_error: Exception | None = None
+        self._next_tick = 0.0
+        self._tickets: dict[int, int] = {}  # on rank 0: by round, how many were taken
+
+    def pulse(self) -> None:
+        """Answer other ranks and show that this one is alive. Call it often; it is cheap."""
+        if (now := time.monotonic()) >= self._next_tick:
+            self._next_tick = now + _TICK_SECONDS
+            self._tick(now)
+
+    def request_stop(self, reason: str) -> None:
+        """Ask all ranks to stop. A signal handler may call this."""
+        self.stop_reason = self.stop_reason or reason
+
+    def take_ticket(self, round_number: int) -> int:
+        """0, 1, 2, ... in the order in which ranks ask, starting again in each round."""
+        self._tickets.pop(round_number - 2, None)
+        ticket = self.tickets_taken(round_number)
+        self._tickets[round_number] = ticket + 1
+        return ticket
+
+    def tickets_taken(self, round_number: int) -> int:
+        return self._tickets.get(round_number, 0)
+
+    # Collectives
+
+    def broadcast(self, array: NDArray[Any]) -> None:
+        """Overwrite `array` with rank 0's."""
+
+    def allgather_rows(self, row: NDArray[Any]) -> NDArray[Any]:
+        """(ranks, n), from rows of one length and type."""
+        return row[None]
+
+    def allgather_bytes(self, data: bytes) -> list[bytes]:
+        return [data]
+
+    def node_barrier(self) -> None:
+        """Wait for the ranks that share this one's memory."""
+
+    def node_broadcast(self, text: str) -> str:
+        """The text of this node's first rank."""
+        return text
+
+    def allgather(self, value: Any) -> list[Any]:
+        """Every rank's value, sent as JSON."""
+        return [json.loads(data) for data in self.allgather_bytes(json.dumps(value).encode())]
+
+    def agree(self, action: Callable[[], T]) -> T:
+        """Run `action` on every rank. If it is refused on any, raise that error on all."""
+        try:
+            result, problem = action(), None
+        except (UsageError, RunError) as error:
+            problem = [isinstance(error, UsageError), str(error)]
+        problems = self.allgather(problem)
+        for rank, problem in enumerate(problems):
+            if problem:
+                is_usage, message = problem
+                where = f"On {self.name(rank)}: " if rank else ""
+                self.agreed_error = (UsageError if is_usage else RunError)(where + message)
+                raise self.agreed_error
+        return result
+
+    def from_first(self, action: Callable[[], Any]) -> Any:
+        """Run `action` on rank 0, and give every rank its JSON result or its error."""
+        return self.allgather(self.agree(action if self.rank == 0 else lambda: None))[0]
+
+    def require_equal(self, checksum: int, complain: Callable[[str], str]) -> None:
+        """Raise on all ranks if any has another checksum than rank 0. `complain` gets which."""
+        checksums = self.allgather_rows(np.array([checksum], np.int64))[:, 0]
+        if unlike := np.flatnonzero(checksums != checksums[0]).tolist():
+            self.agreed_error = RunError(complain(self.names(unlike)))
+            raise self.agreed_error
+
+    def name(self, rank: int) -> str:
+        return f"rank {rank} ({self.hosts[rank]})"
+
+    def names(self, ranks: list[int]) -> str:
+        more = f" and {len(ranks) - 4} more" if len(ranks) > 4 else ""
+        return ", ".join(map(self.name, ranks[:4])) + more
+
+    def abort(self, message: str, status: int) -> None:
+        """End the whole job from this rank alone."""
+        print(message, file=sys.stderr, flush=True)
+        raise SystemExit(status)
+
+    def close(self) -> None:
+        """Collective: leave no message in flight."""
+
+    def _tick(self, now: float) -> None:
+        self.on_tick()
+
+
+@contextlib.contextmanager
+def join() -> Iterator[World]:
+    """This job's ranks. An error on some of them only ends the job, or the rest would hang."""
+    world = _connect()
+    try:
+        yield world
+    except BaseException as error:
+        if world.size > 1 and error is not world.agreed_error:
+            where = f"es: error on {world.name(world.rank)}:"
+            if isinstance(error, UsageError | RunError):
+                world.abort(f"{where} {error}", 2 if isinstance(error, UsageError) else 1)
+            world.abort(f"{where}\n{traceback.format_exc().rstrip()}", 1)
+        world.close()
+        raise
+    world.close()
+
+
+def mpi_library() -> str | None:
+    """The name and version of the MPI library that loads, without starting it."""
+    import mpi4py
+
+    mpi4py.rc.initialize = False
+    mpi4py.rc.finalize = True
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError):
+        return None
+    vendor, version = MPI.get_vendor()
+    return f"{vendor} {'.'.join(map(str, version))}"
+
+
+def _connect() -> World:
+    library = mpi_library()
+    # A library that cannot work under this launcher may abort at its start, explaining nothing.
+    size = 1
+    if library is not None and not launcher.cannot_connect(library):
+        from es.cluster import mpi
+
+        size = mpi.start()
+    if problem := launcher.mismatch(size, library):
+        launcher.let_first_rank_speak()
+        raise UsageError(problem)
+    return mpi.MpiWorld(library) if size > 1 else World(library)
