@@ -1,0 +1,84 @@
+"""Configurations as users write them: files and KEY=VALUE."""
+
+import codecs
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from es.errors import UsageError
+
+_LARGEST_FILE = 1_000_000  # bytes
+
+
+def read_file(path: Path) -> dict[str, Any]:
+    """JSON in any common encoding, with comments and trailing commas allowed."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(_LARGEST_FILE + 1)
+    except OSError as error:
+        raise UsageError(
+            f"Cannot read the configuration {path}: {error.strerror}. Check the path."
+        ) from None
+    try:
+        values = _parse(_decode(data)) if len(data) <= _LARGEST_FILE else None
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+    except (ValueError, RecursionError) as error:
+        cause = re.sub(r"^<string>:(\d+) ", r"line \1: ", str(error))
+        raise UsageError(
+            f"{path} is not valid JSON ({cause}). Mend the brackets, commas or quotes at or before"
+            " that place."
+        ) from None
+    if not isinstance(values, dict):
+        raise UsageError(f'{path} is not a configuration. Write one object: {{"optimizer": ...}}.')
+    return values
+
+
+def read_assignment(assignment: str) -> dict[str, Any]:
+    """settings.sigma=0.02 as {"settings": {"sigma": 0.02}}. What is not JSON is text."""
+    key, equals, text = assignment.partition("=")
+    if not equals or not all(parts := key.strip().split(".")):
+        raise UsageError(f"--set takes KEY=VALUE, such as settings.sigma=0.02, not {assignment!r}.")
+    try:
+        value = _parse(text)
+    except (ValueError, RecursionError):
+        value = text
+    for part in reversed(parts):
+        value = {part: value}
+    return dict(value)
+
+
+def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Later layers win, key by key at every depth."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        for key, value in layer.items():
+            below = merged.get(key)
+            nested = isinstance(value, Mapping) and isinstance(below, Mapping)
+            merged[key] = merge(below, value) if nested else value  # type: ignore[arg-type]
+    return merged
+
+
+def _decode(data: bytes) -> str:
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        text = data.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+
+
+def _parse(text: str) -> Any:
+    import json5
+
+    return json5.loads(text, object_pairs_hook=_without_repeats)
+
+
+def _without_repeats(pairs: Any) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in values:
+            raise UsageError(f"The key {key!r} is given twice. Keep one.")
+        values[key] = value
+    return values
