@@ -1,1 +1,57 @@
+"""Evolution strategies that learn Atari games from pixels, over MPI.
+
+The names in `__all__` are the public API (docs/extending.md); modules below es are internal.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
 __version__ = "1.0.0"
+
+# Imported on first use, so that `es --help` needs no NumPy.
+_MODULES = {
+    "es.agent": ("Agent", "load"),
+    "es.atari.env": ("make_env",),
+    "es.errors": ("RunError", "UsageError"),
+    "es.optimizers": ("make_optimizer",),
+    "es.optimizers.base": ("Candidate", "Optimizer", "Settings"),
+    "es.policy.architecture": ("Architecture", "Convolution"),
+    "es.results": ("Iteration",),
+    "es.run": ("Run", "train"),
+}
+__all__ = [
+    "Agent",
+    "Architecture",
+    "Candidate",
+    "Convolution",
+    "Iteration",
+    "Optimizer",
+    "Run",
+    "RunError",
+    "Settings",
+    "UsageError",
+    "load",
+    "make_env",
+    "make_optimizer",
+    "train",
+]
+
+if TYPE_CHECKING:
+    from es.agent import Agent, load
+    from es.atari.env import make_env
+    from es.errors import RunError, UsageError
+    from es.optimizers import make_optimizer
+    from es.optimizers.base import Candidate, Optimizer, Settings
+    from es.policy.architecture import Architecture, Convolution
+    from es.results import Iteration
+    from es.run import Run, train
+else:
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _MODULES.items():
+            if name in names:
+                return getattr(importlib.import_module(module), name)
+        raise AttributeError(f"module 'es' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

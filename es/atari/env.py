@@ -54,3 +54,8 @@ class AtariEnv(gymnasium.Env[Pixels, int]):
 
     def render(self) -> Any:
         return self._game.ale.getScreenRGB() if self.render_mode else None
+
+
+def make_env(game: str, *, render_mode: str | None = None, **protocol: Any) -> AtariEnv:
+    """The preprocessed game. Further keywords are the protocol's, such as sticky_actions=0.25."""
+    return AtariEnv(game, Protocol.parse(protocol), render_mode)

@@ -58,7 +58,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return _dispatch(sys.argv[1:] if argv is None else argv)
     except (UsageError, RunError) as error:
-        launcher.say_once(f"es: error: {error}")
+        if launcher.is_first_rank():
+            print(f"es: error: {error}", file=sys.stderr, flush=True)
+        elif "mpi4py.MPI" not in sys.modules:  # with MPI, finalising holds the ranks together
+            launcher.let_first_rank_speak()
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         return 130

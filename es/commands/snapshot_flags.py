@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -61,5 +62,6 @@ def open_from_arguments(arguments: argparse.Namespace) -> tuple[Path, Snapshot, 
     message = f"Snapshot {file}: {', '.join(facts)}."
     if snapshot.trained_on:
         message += f"\nIt was trained on {snapshot.trained_on}, which has as many actions."
-    launcher.say_once(message)
+    if launcher.is_first_rank():
+        print(message, file=sys.stderr)
     return file, snapshot, network

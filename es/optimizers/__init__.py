@@ -1,5 +1,10 @@
 """Ask/tell optimizers, one file each. They know nothing of MPI or Atari."""
 
+from collections.abc import Mapping
+from typing import Any
+
+from numpy.typing import ArrayLike
+
 from es import plugins
 from es.errors import UsageError
 from es.optimizers.base import Optimizer
@@ -39,3 +44,15 @@ def find_optimizer(name: str) -> type[Optimizer]:
     if not (isinstance(found, type) and issubclass(found, Optimizer)):
         raise UsageError(f"{name} is not an optimizer. Make it a subclass of es.Optimizer.")
     return found
+
+
+def make_optimizer(
+    name: str,
+    parameters: ArrayLike,
+    population: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    seed: int = 0,
+) -> Optimizer:
+    """An optimizer by its name in a configuration, to maximise any function by ask and tell."""
+    return find_optimizer(name)(parameters, population, settings, seed=seed)

@@ -20,6 +20,7 @@ class Network(abc.ABC):
     """A network for one game, without parameters."""
 
     architecture: Architecture | None  # None for a user's Keras model
+    fingerprint = 0  # a checksum of any weights that are not among the parameters
 
     @property
     @abc.abstractmethod
@@ -88,6 +89,9 @@ def find_network(name: str, actions: int, nonlinearity: str) -> Network:
     """A built-in network, or what a plug-in's `build(actions)` returns."""
     if not plugins.is_plugin(name):
         return LayeredNetwork(ARCHITECTURES[network_name(name)], actions, nonlinearity)
+    from es.policy.tensorflow import prepare_environment
+
+    prepare_environment()  # the plug-in may import TensorFlow
     build = plugins.load(name)
     built = build(actions) if callable(build) else None
     if isinstance(built, Architecture):

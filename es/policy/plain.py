@@ -66,7 +66,7 @@ def _sums(layer: Layer, x: Pixels | Vector) -> Vector:
     weights = layer.weights.reshape(-1, layer.weights.shape[-1])
     if layer.stride is None:
         return x.reshape(len(x), -1).astype(np.float32) @ weights
-    windows = sliding_window_view(x, layer.weights.shape[:2], axis=(1, 2))  # type: ignore[call-overload]
+    windows = sliding_window_view(x, layer.weights.shape[:2], axis=(1, 2))
     patches = windows[:, :: layer.stride, :: layer.stride].transpose(0, 1, 2, 4, 5, 3)
     z: Vector = patches.astype(np.float32, order="C").reshape(-1, len(weights)) @ weights
     return z.reshape(*patches.shape[:3], -1)

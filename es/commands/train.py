@@ -1,0 +1,86 @@
+"""Train an agent. The same command again resumes its run, on any number of ranks."""
+
+import argparse
+import signal
+from typing import Any
+
+from es.cluster import launcher
+from es.cluster.signals import StopSignals
+
+_FINALISE_SECONDS = 120
+# Flags that stand for the configuration key of the same name.
+_KEYS = (
+    *("game", "ep_per_cpu", "population", "seed", "optimizer", "init_from"),
+    *("iterations", "frames", "time_limit"),
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("what to train").add_argument
+    add("-g", "--game", help="such as Qbert, space_invaders or ALE/Qbert-v5")
+    add(
+        "-c", "--configuration_file", metavar="FILE", help="a JSON configuration; flags win over it"
+    )
+    add(
+        "-e",
+        "--episodes_per_cpu",
+        dest="ep_per_cpu",
+        metavar="N",
+        help="unless it is given, the population is (ranks - 1) x N; N evaluation episodes too",
+    )
+    add("--population", metavar="N", help="candidates an iteration, whatever the number of ranks")
+    add("--seed", metavar="N", help="default: drawn, and recorded in config.json")
+    add("--optimizer", metavar="NAME", help="such as OpenAIOptimizer, or my_module:MyOptimizer")
+    add("--init-from", metavar="SNAPSHOT", help="start a new run from saved parameters")
+    add(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="set any configuration key, such as settings.sigma=0.02; may be repeated",
+    )
+    add = parser.add_argument_group("where to").add_argument
+    add(
+        "-r",
+        "--run_name",
+        metavar="NAME",
+        help="the run goes to logs/GAME/OPTIMIZER/NAME (default: the Slurm job, else the time)",
+    )
+    add("--run-dir", metavar="DIR", help="the run goes exactly there")
+    add(
+        "--progress",
+        choices=("auto", "live", "plain", "none"),
+        default="auto",
+        help="default: a live line in a terminal, and plain lines elsewhere",
+    )
+    add = parser.add_argument_group("when to stop (default: when interrupted)").add_argument
+    add("--iterations", metavar="N", help="in total, over all launches")
+    add("--frames", metavar="N", help="training frames in total, such as 10M")
+    add("--time-limit", metavar="TIME", help="for this launch, such as 90s, 30m or 2h")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    early = StopSignals()
+    with early.caught():  # the imports take a moment, in which a signal would be fatal
+        from es.config.reading import merge, read_assignment
+        from es.run import Run
+
+        flags: dict[str, Any] = {key: getattr(arguments, key) for key in _KEYS}
+        given = {key: value for key, value in flags.items() if value is not None}
+        file = arguments.configuration_file
+        with Run(
+            {} if file is None else file,
+            overrides=merge(*map(read_assignment, arguments.set), given),
+            run_dir=arguments.run_dir,
+            run_name=arguments.run_name,
+            progress=arguments.progress,
+        ) as training:
+            if early.received:
+                signal.raise_signal(signal.SIGTERM)
+            training.train()
+    if (launch := launcher.detect()) and launch.size > 1:
+        # All is saved. A late signal must not turn that into a failure, nor may MPI hang now.
+        for number in (signal.SIGUSR1, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)
+        signal.alarm(_FINALISE_SECONDS)
+    return 0

@@ -1,0 +1,25 @@
+"""Playing a candidate: the work that ranks pull from the queue."""
+
+import time
+
+import numpy as np
+
+from es.atari.game import Game
+from es.noise import NoiseTable
+from es.optimizers.base import Candidate, materialise
+from es.policy.base import Policy
+from es.rollout import Hook, Outcome, Start, Timers, rollout
+
+
+class Player:
+    def __init__(self, game: Game, policy: Policy, noise: NoiseTable) -> None:
+        self._game, self._policy, self._noise = game, policy, noise
+        self._loaded: Candidate | None = None
+
+    def play(self, candidate: Candidate, start: Start, hook: Hook, timers: Timers) -> Outcome:
+        if candidate is not self._loaded:  # further episodes of a candidate share its statistics
+            began = time.perf_counter()
+            self._loaded = candidate
+            self._policy.load(materialise(candidate, self._noise, np.empty_like(candidate.base)))
+            timers.virtual_batch += time.perf_counter() - began
+        return rollout(self._game, self._policy, start, hook, timers)
