@@ -1,0 +1,227 @@
+"""Check that this machine can train. Under mpirun or srun, check every host of the job.
+
+Exits with 1 if there is a problem that would stop a run, and with 0 despite warnings.
+"""
+
+import argparse
+import contextlib
+import importlib.metadata
+import io
+import os
+import platform
+import shutil
+import subprocess
+from typing import TYPE_CHECKING, NamedTuple
+
+from es import __version__, kernel
+from es.cluster import launcher
+from es.errors import UsageError
+from es.units import format_bytes
+
+if TYPE_CHECKING:
+    from es.cluster.world import World
+
+OK, WARNING, PROBLEM = "ok", "warning", "PROBLEM"
+_HYDRA_LIBRARIES = ("MPICH", "Intel MPI", "MVAPICH")  # these share one launcher
+
+
+class Finding(NamedTuple):
+    verdict: str
+    subject: str
+    text: str
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--noise-size",
+        metavar="N",
+        help="check the room for a noise table of N floats, such as 50M (default: a run's default)",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from es.cluster.world import World, join, mpi_library
+    from es.config import Config
+
+    given = {} if arguments.noise_size is None else {"noise_size": arguments.noise_size}
+    noise_size = Config.parse(given).noise_size
+    with contextlib.ExitStack() as stack:
+        try:
+            world, refusal = stack.enter_context(join()), None
+        except UsageError as error:
+            if not launcher.is_first_rank():
+                return 1
+            world, refusal = World(mpi_library()), Finding(PROBLEM, "launcher", str(error))
+        by_host = _examine_hosts(world, noise_size)
+        if world.rank > 0:
+            return 0  # rank 0's status is the job's
+        job = [_library(world.library), refusal or _launcher(world), *_unlike_installs(by_host)]
+        findings = [*job, *_merged(by_host)]
+        print(_report(findings), flush=True)
+    return int(any(finding.verdict == PROBLEM for finding in findings))
+
+
+def _examine_hosts(world: "World", noise_size: int) -> dict[str, list[Finding]]:
+    """Collective. The first rank of each host examines it."""
+    usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
+    cores = world.allgather(list(usable or range(os.cpu_count() or 1)))
+    here = [rank for rank, host in enumerate(world.hosts) if host == world.hosts[world.rank]]
+    own = []
+    if world.rank == here[0]:
+        own = [
+            _ranks(len(here), len({core for rank in here for core in cores[rank]})),
+            _versions(),
+            _kernel(),
+            _roms(),
+            _shared_memory(noise_size),
+            _memory(len(here), noise_size),
+        ]
+    gathered = zip(world.hosts, world.allgather(own), strict=True)
+    return {host: [Finding(*row) for row in rows] for host, rows in gathered if rows}
+
+
+def _library(library: str | None) -> Finding:
+    if library is None:
+        text = f"None loads, so a run uses one core. {launcher.HOW_TO_GET_MPI}"
+        return Finding(WARNING, "MPI library", text)
+    return Finding(OK, "MPI library", library)
+
+
+def _launcher(world: "World") -> Finding:
+    if world.size > 1:
+        name = launch.launcher if (launch := launcher.detect()) else "The launcher"
+        text = f"{name} joined {world.size} ranks on {len(set(world.hosts))} host(s)"
+        return Finding(OK, "launcher", text)
+    if (path := shutil.which("mpirun")) is None:
+        text = "No mpirun is on PATH. Activate the environment, load your MPI module, or use srun."
+        return Finding(WARNING, "launcher", text)
+    try:
+        answer = subprocess.run(
+            [path, "--version"], capture_output=True, text=True, errors="replace", timeout=20
+        )
+        answer.check_returncode()
+    except (OSError, subprocess.SubprocessError) as error:
+        return Finding(PROBLEM, "launcher", f"{path} does not run: {error} Reinstall that MPI.")
+    libraries: tuple[str, ...] = ()
+    if "open-mpi" in answer.stdout or "Open MPI" in answer.stdout:
+        libraries = ("Open MPI",)
+    elif "HYDRA" in answer.stdout or "Intel(R) MPI" in answer.stdout:
+        libraries = _HYDRA_LIBRARIES
+    if world.library is None or not libraries:
+        text = f"Cannot tell whether {path} suits the library. Try: mpirun -np 2 es doctor"
+        return Finding(WARNING, "launcher", text)
+    if world.library.startswith(libraries):
+        return Finding(OK, "launcher", f"{path} suits the library")
+    return Finding(
+        PROBLEM,
+        "launcher",
+        f"{path} belongs to {libraries[0]}, and cannot join ranks of {world.library}. Put that"
+        " library's mpirun first on PATH; or, to use the cluster's MPI, run `pip uninstall mpich`.",
+    )
+
+
+def _ranks(ranks: int, cores: int) -> Finding:
+    text = f"{ranks} on {cores} core(s)"
+    if ranks > cores:
+        remedy = "so they take turns. Start fewer, or check the launcher's binding (--bind-to)."
+        return Finding(WARNING, "ranks", f"{text}, {remedy}")
+    return Finding(OK, "ranks", text)
+
+
+def _versions() -> Finding:
+    packages = (f"{name} {importlib.metadata.version(name)}" for name in ("numpy", "ale-py"))
+    text = ", ".join([f"es {__version__}", f"Python {platform.python_version()}", *packages])
+    return Finding(OK, "versions", text)
+
+
+def _kernel() -> Finding:
+    if why := kernel.why_missing():
+        return Finding(WARNING, "kernel", f"Runs use NumPy, which is much slower: {why}.")
+    return Finding(OK, "kernel", str(kernel.best_path()))
+
+
+def _roms() -> Finding:
+    from es.atari.games import all_games, rom_path
+
+    errors = []
+    for game in (games := all_games()):
+        try:
+            with contextlib.redirect_stdout(io.StringIO()):  # ale-py announces ALE_ROMS_DIR
+                rom_path(game)
+        except UsageError as error:
+            errors.append(error)
+    if errors:
+        return Finding(PROBLEM, "ROMs", f"{len(errors)} of {len(games)} are unusable. {errors[0]}")
+    return Finding(OK, "ROMs", f"{len(games)} games, with the right checksums")
+
+
+def _shared_memory(noise_size: int) -> Finding:
+    from es.cluster.shared_noise import SHARED_MEMORY, table_folders
+
+    subject, table = "shared memory", f"a noise table of {format_bytes(4 * noise_size)}"
+    for folder in table_folders():
+        free = shutil.disk_usage(folder).free if os.access(folder, os.W_OK) else 0
+        if free < 4 * noise_size:
+            continue
+        if folder == SHARED_MEMORY:
+            return Finding(OK, subject, f"{format_bytes(free)} free in {folder}, for {table}")
+        return Finding(
+            WARNING,
+            subject,
+            f"{SHARED_MEMORY} cannot hold {table}, so it will be a file in {folder}. See that this"
+            " folder is node-local (set TMPDIR), or enlarge shared memory (docker run --shm-size).",
+        )
+    return Finding(
+        PROBLEM,
+        subject,
+        f"Neither {' nor '.join(table_folders())} can hold {table}. Set TMPDIR to a node-local"
+        " folder with room, enlarge shared memory (docker run --shm-size), or lower noise_size.",
+    )
+
+
+def _memory(ranks: int, noise_size: int) -> Finding:
+    """For the default optimizer and network, on a game with all 18 actions."""
+    from es.cluster.memory import available_bytes, require_memory
+    from es.config import Config
+    from es.optimizers import find_optimizer
+    from es.policy.networks import find_network
+
+    config = Config()
+    optimizer = find_optimizer(config.optimizer)
+    population, settings = optimizer.configure(None, {})
+    size = find_network(config.network, 18, config.nonlin_name).size
+    floats = size * optimizer.vectors_held(population, settings)
+    try:
+        require_memory(ranks, noise_size, floats, population)
+    except UsageError as error:
+        return Finding(PROBLEM, "memory", str(error))
+    return Finding(OK, "memory", f"{format_bytes(available_bytes())} available")
+
+
+def _unlike_installs(by_host: dict[str, list[Finding]]) -> list[Finding]:
+    installs = set()
+    for findings in by_host.values():
+        about = {finding.subject: finding for finding in findings}
+        installs.add((about["versions"].text, about["kernel"].verdict))
+    text = "The hosts' versions or kernels differ. Use one install, on a shared file system."
+    return [Finding(WARNING, "install", text)] if len(installs) > 1 else []
+
+
+def _merged(by_host: dict[str, list[Finding]]) -> list[Finding]:
+    """Subject by subject, with one line for hosts that agree."""
+    merged = []
+    for findings in zip(*by_host.values(), strict=True):
+        hosts: dict[Finding, list[str]] = {}
+        for host, finding in zip(by_host, findings, strict=True):
+            hosts.setdefault(finding, []).append(host)
+        for finding, names in hosts.items():
+            where = f"{', '.join(names)}: " if len(by_host) > 1 else ""
+            merged.append(finding._replace(text=where + finding.text))
+    return merged
+
+
+def _report(findings: list[Finding]) -> str:
+    lines = [f"{verdict:<9}{subject:<15}{text}" for verdict, subject, text in findings]
+    verdicts = [finding.verdict for finding in findings]
+    total = f"{verdicts.count(PROBLEM)} problem(s), {verdicts.count(WARNING)} warning(s)."
+    return "\n".join([*lines, total])
