@@ -62,7 +62,7 @@ class MpiWorld(World):
         self.node_rank, self.node_size = self._node.Get_rank(), self._node.Get_size()
 
         self._inbox = np.zeros(3, np.int64)  # kind, value, sender
-        self._receiving = self._all.Irecv(self._inbox, MPI.ANY_SOURCE)
+        self._envelope = MPI.Status()
         self._sending: list[MPI.Request] = []
         self._ticket: int | None = None
         self._stop_announced = self._closing = False
@@ -74,9 +74,11 @@ class MpiWorld(World):
         self.hosts = self.allgather(socket.gethostname())
 
     def pulse(self) -> None:
-        while self._receiving.Test():
+        # Not a standing Irecv from any source: between nodes, MPICH on UCX may never complete it.
+        # Two probes, since in Open MPI the first may only fetch the message.
+        while self._has_mail() or self._has_mail():
+            self._all.Recv(self._inbox, self._envelope.Get_source())
             kind, value, sender = self._inbox.tolist()
-            self._receiving = self._all.Irecv(self._inbox, MPI.ANY_SOURCE)
             self._heard[sender] = self._clock
             if kind == Message.ASK:
                 self._send(sender, Message.TICKET, super().take_ticket(value))
@@ -135,10 +137,11 @@ class MpiWorld(World):
         self._closing = True
         self._wait(lambda: MPI.Request.Testall(self._sending))
         self._wait(self._all.Ibarrier().Test)
-        self._receiving.Cancel()
-        self._receiving.Wait()
         self._node.Free()
         self._all.Free()
+
+    def _has_mail(self) -> bool:
+        return self._all.Iprobe(status=self._envelope)
 
     def _send(self, rank: int, kind: Message, value: int = 0) -> None:
         if not self._closing:
