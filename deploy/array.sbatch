@@ -1,0 +1,37 @@
+#!/bin/bash
+# A run for each game and seed, in PARENT/GAME/SEED. Each continues as train.sbatch's does.
+#
+#   sbatch --array=0-5 deploy/array.sbatch PARENT Qbert,Pong 1,2,3 --frames 1B [TRAINING FLAGS]
+#
+# Slurm runs a copy of this file, which cannot find its neighbour. So submit from the checkout, or
+# set ES_TRAIN_SCRIPT to the path of train.sbatch.
+#
+#SBATCH --job-name=es
+#SBATCH --ntasks=64
+#SBATCH --time=04:00:00
+#SBATCH --requeue
+#SBATCH --open-mode=append
+
+set -u
+
+refuse() {
+    printf 'array.sbatch: %s\n' "$1" >&2
+    exit 2
+}
+
+[[ ${1-} && ${2-} && ${3-} && $1 != -* && $2 != -* && $3 != -* ]] ||
+    refuse "Give a folder, the games and the seeds first, such as: logs/sweep Qbert,Pong 1,2,3"
+parent=$1
+IFS=, read -ra games <<<"$2"
+IFS=, read -ra seeds <<<"$3"
+shift 3
+
+runs=$((${#games[@]} * ${#seeds[@]}))
+task=${SLURM_ARRAY_TASK_ID:-$runs}
+((task < runs)) || refuse "There are $runs runs. Submit with --array=0-$((runs - 1))."
+script=${ES_TRAIN_SCRIPT:-deploy/train.sbatch}
+[[ -f $script ]] || refuse "$script is not there. Submit from the checkout, or set ES_TRAIN_SCRIPT."
+
+game=${games[task / ${#seeds[@]}]}
+seed=${seeds[task % ${#seeds[@]}]}
+exec bash -- "$script" "$parent/$game/$seed" "$@" --game="$game" --seed="$seed"

@@ -1,0 +1,135 @@
+"""A real Slurm of one node, run from a temporary folder and reachable on loopback only."""
+
+import contextlib
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import psutil
+from launching import ENVIRONMENT, ROOT, launch, wait_until
+
+PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"], "/usr/sbin"])
+ENDED = ("COMPLETED", "FAILED", "CANCELLED", "TIMEOUT")
+_CONFIGURATION = """
+ClusterName=test
+SlurmctldHost={host}(127.0.0.1)
+SlurmctldPort={ports[0]}
+SlurmdPort={ports[1]}
+CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+SlurmUser=root
+AuthInfo=socket={folder}/munge.socket,cred_expire=5
+StateSaveLocation={folder}/state
+SlurmdSpoolDir={folder}/spool
+SlurmctldPidFile={folder}/slurmctld.pid
+SlurmdPidFile={folder}/slurmd.pid
+MailProg=/bin/true
+MpiDefault=none
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SchedulerParameters=sched_interval=1,batch_sched_delay=0,sched_min_interval=0
+KillWait=10
+SlurmdParameters=config_overrides
+NodeName={host} NodeAddr=127.0.0.1 CPUs=16
+PartitionName=all Nodes=ALL Default=YES State=UP
+"""
+
+
+def why_unavailable():
+    for program in ("munged", "slurmctld", "slurmd", "sbatch"):
+        if not shutil.which(program, path=PATH):
+            return f"{program} is missing (Debian: slurmctld slurmd slurm-client munge)"
+    return None if os.geteuid() == 0 else "slurmd needs root"
+
+
+class Slurm:
+    def __init__(self, folder):
+        self.folder = folder
+        self.env = {"PATH": PATH, "SLURM_CONF": str(folder / "slurm.conf")}
+
+    def ask(self, *words, env=None):
+        status, output = launch(list(map(str, words)), self.env | (env or {}), 30, cwd=ROOT)
+        assert status == 0, output
+        return output.strip()
+
+    def submit(self, script, *arguments, options=(), env=None):
+        """Submit a shipped script, and return the job's id."""
+        options = ["--parsable", "--ntasks=2", f"--output={self.folder}/%j.out", *options]
+        return self.ask("sbatch", *options, ROOT / "deploy" / script, *arguments, env=env)
+
+    def field(self, job, name):
+        listing = ["squeue", "--noheader", "--states=all", f"--jobs={job}"]
+        return self.ask(*listing, f"--Format={name}:100")
+
+    def output(self, job):
+        path = self.folder / f"{self.field(job, 'JobID')}.out"
+        return path.read_text() if path.exists() else ""
+
+    def wait(self, job, timeout=120):
+        """(final state, restarts)"""
+
+        def has_ended():
+            state = self.field(job, "State")
+            if state == "PENDING":  # Slurm holds a requeued job back; it may have started by now
+                launch(["scontrol", "update", f"JobId={job}", "StartTime=now"], self.env, 30)
+            return state in ENDED
+
+        wait_until(has_ended, timeout=timeout, interval=0.5)
+        return self.field(job, "State"), int(self.field(job, "RestartCnt"))
+
+
+@contextlib.contextmanager
+def running_slurm():
+    # Not pytest's folder: a socket's path must be short.
+    with tempfile.TemporaryDirectory(prefix="es-slurm-") as name, contextlib.ExitStack() as stack:
+        slurm = Slurm(folder := Path(name))
+        host = socket.gethostname().partition(".")[0]
+        text = _CONFIGURATION.format(host=host, folder=folder, ports=_free_ports())
+        (folder / "slurm.conf").write_text(text)
+        (folder / "munge.key").touch(0o600)
+        (folder / "munge.key").write_bytes(os.urandom(128))
+        for part in ("state", "spool"):
+            (folder / part).mkdir()
+        folder.chmod(0o755)  # munged insists that its socket be reachable
+        log = stack.enter_context((folder / "daemons.log").open("w"))
+        stack.callback(_kill_leftovers, slurm)
+
+        def start(*words):
+            env = os.environ | ENVIRONMENT | slurm.env
+            daemon = subprocess.Popen(
+                words, env=env, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+            stack.callback(daemon.wait)
+            stack.callback(daemon.kill)
+
+        files = (f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "seed"))
+        try:
+            start("munged", "--foreground", f"--socket={folder}/munge.socket", *files)
+            wait_until((folder / "munge.socket").exists, timeout=10)
+            start("slurmctld", "-D")
+            start("slurmd", "-D")
+            state = ["sinfo", "--noheader", "--format=%T"]
+            wait_until(lambda: launch(state, slurm.env)[1] == "idle\n", timeout=30, interval=0.2)
+        except AssertionError as error:
+            raise AssertionError((folder / "daemons.log").read_text()) from error
+        yield slurm
+
+
+def _free_ports():
+    with socket.socket() as first, socket.socket() as second:
+        for listener in (first, second):
+            listener.bind(("127.0.0.1", 0))
+        return [listener.getsockname()[1] for listener in (first, second)]
+
+
+def _kill_leftovers(slurm):
+    """Jobs detach from slurmd, but they inherit the path of this cluster's own configuration."""
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            if process.environ().get("SLURM_CONF") == slurm.env["SLURM_CONF"]:
+                process.kill()

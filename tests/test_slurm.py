@@ -1,0 +1,100 @@
+"""The shipped batch scripts and srun, against a real Slurm."""
+
+import json
+import sys
+
+import pytest
+from launching import flags, iterations_logged, launch, outcome, state, train, wait_until
+from slurm_cluster import running_slurm, why_unavailable
+
+pytestmark = pytest.mark.skipif(bool(why_unavailable()), reason=str(why_unavailable()))
+
+LONG = {"iterations": 12}  # time enough to interrupt
+ENDLESS = {"iterations": 1_000_000}
+SRUN = {"ES_LAUNCHER": "srun --mpi=pmi2"}
+
+
+@pytest.fixture(scope="module")
+def slurm():
+    with running_slurm() as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def uninterrupted(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("uninterrupted")
+    train(folder, **LONG)
+    return outcome(folder)
+
+
+def submit(slurm, folder, env, **changes):
+    _, *arguments = flags(folder, **changes)
+    return slurm.submit("train.sbatch", *arguments, env=env)
+
+
+def wait_for_progress(folder):
+    logged = iterations_logged(folder)
+    wait_until(lambda: iterations_logged(folder) > logged)
+
+
+def test_a_job_outlasts_preemption_and_a_clean_stop(slurm, uninterrupted, tmp_path):
+    folder = tmp_path / "a run; $(touch x) *"
+    job = submit(slurm, folder, env=SRUN, **LONG)
+    wait_for_progress(folder)
+    slurm.ask("scancel", "--signal=USR1", job)  # to the ranks only
+    wait_until(lambda: "requeueing" in slurm.output(job), interval=0.3)
+    assert state(folder) == "stopped"
+    wait_for_progress(folder)
+    slurm.ask("scontrol", "requeue", job)
+
+    assert slurm.wait(job) == ("COMPLETED", 2), slurm.output(job)
+    output = slurm.output(job)
+    assert "SIGUSR1" in output or "a signal to rank 1" in output  # kept from the first launch
+    assert output.count("requeueing") == 1  # the second time, that was Slurm's doing
+    assert outcome(folder) == uninterrupted
+
+
+def test_a_job_stops_before_its_end_and_scancel_ends_it(slurm, tmp_path):
+    # Slurm's limits are whole minutes, so the first launch is told of an earlier end.
+    (launcher := tmp_path / "launcher").write_text(
+        "#!/bin/sh\n"
+        '[ "$SLURM_RESTART_COUNT" ] || export SLURM_JOB_END_TIME=$(($(date +%s) + 3))\n'
+        'exec mpirun "$@"\n'
+    )
+    launcher.chmod(0o755)
+    job = submit(slurm, folder := tmp_path / "run", env={"ES_LAUNCHER": str(launcher)}, **ENDLESS)
+    wait_until(lambda: "requeueing" in slurm.output(job), interval=0.5)
+    assert "Stopped by the end of the Slurm job" in slurm.output(job), slurm.output(job)
+    wait_for_progress(folder)
+    assert "Number of CPUs           2" in (folder / "log.txt").read_text()
+
+    slurm.ask("scancel", job)
+    assert slurm.wait(job) == ("CANCELLED", 1), slurm.output(job)
+    assert slurm.output(job).count("requeueing") == 1
+    assert state(folder) == "stopped", slurm.output(job)
+
+
+@pytest.mark.parametrize(("limit", "seconds"), [("10", 600), ("1-02:00:00", 26 * 3600)])
+def test_squeue_tells_the_time_left(slurm, limit, seconds):
+    program = "from es.cluster.launcher import slurm_seconds_left as left; print(left())"
+    python = ["env", "--unset=SLURM_JOB_END_TIME", sys.executable, "-c", program]
+    assert seconds - 60 < float(slurm.ask("srun", "--quiet", f"--time={limit}", *python)) <= seconds
+
+
+def test_an_array_trains_each_game_and_seed(slurm, tmp_path):
+    arguments = [tmp_path, "Pong,Qbert", "1,7", *flags("", iterations=1)[2:]]
+    job = slurm.submit("array.sbatch", *arguments, options=["--array=1-2", "--ntasks=1"])
+    for task, game, seed in ((1, "Pong", 7), (2, "Qbert", 1)):
+        assert slurm.wait(f"{job}_{task}") == ("COMPLETED", 0), slurm.output(f"{job}_{task}")
+        folder = tmp_path / game / str(seed)
+        config = json.loads((folder / "config.json").read_text())
+        assert (config["game"], config["seed"], state(folder)) == (game, seed, "finished")
+
+
+def test_plain_srun_is_refused(slurm, tmp_path):
+    words = ["srun", "--ntasks=2", sys.executable, "-m", "es.main", *flags(tmp_path / "run")]
+    status, output = launch(words, slurm.env, 60)
+    assert status == 2, output
+    assert output.count("es: error") == 1
+    assert "srun --mpi=pmi2" in output
+    assert not (tmp_path / "run").exists()
