@@ -64,7 +64,8 @@ typedef struct {
 
 bool patches_init(PatchTable *table, int width, int capacity);
 void patches_free(PatchTable *table);
-void patches_clear(PatchTable *table);
+/* Empties the table, for at most `limit` keys: fewer slots are quicker to search and to clear. */
+void patches_clear(PatchTable *table, int limit);
 /* Where the caller writes a key before numbering it. The table must not be full. */
 static inline uint32_t *patches_next_key(const PatchTable *table) {
     return table->keys + (size_t)table->count * table->width;

@@ -16,7 +16,8 @@
 enum {
     PANEL = 64,      /* columns of the dense layer that are stored together */
     GATHERED = 6,    /* patches multiplied at a time */
-    REMEMBERED = 96, /* whole observations' worth of patches that play may keep */
+    LONG_MEMORY = 96, /* whole observations' worth of patches that play may keep */
+    SHORT_MEMORY = 8, /* the same, in games that seldom repeat themselves */
     MAX_WIDTH = 4096,
 };
 
@@ -57,6 +58,9 @@ struct Network {
     const Ops *ops;
     int batch_size;
     bool reuse, remembers; /* remembers: the maps describe `pixels` under today's parameters */
+    int memory;            /* LONG_MEMORY or SHORT_MEMORY */
+    int lookups, hits;     /* of dense terms, in the present trial of the long memory */
+    int short_steps;       /* observations left until the next trial */
     Convolution layers[MAX_CONVOLUTIONS];
     Dense dense;
     Output output;

@@ -50,7 +50,7 @@ static uint32_t *build_layer(Network *net, Convolution *layer, const uint32_t *b
     const int taps = layer->kernel * layer->kernel;
     layer->counts = allocate(net, patches, sizeof *layer->counts);
     if (net->out_of_memory || !patches_init(&layer->batch, taps, patches) ||
-        !patches_init(&layer->seen, taps, REMEMBERED * positions))
+        !patches_init(&layer->seen, taps, LONG_MEMORY * positions))
         return NULL;
     uint32_t *maps = malloc(patches * sizeof *maps), *number = maps;
     if (!maps) return NULL;
@@ -78,7 +78,7 @@ static bool build_head(Network *net, const uint32_t *maps) {
     dense->weights = floats(net, (size_t)positions * dense->depth, width);
     dense->norm = new_norm(net, width);
     dense->batch_map = allocate(net, (size_t)positions * size, sizeof *dense->batch_map);
-    dense->terms = floats(net, max(REMEMBERED * positions, size), width);
+    dense->terms = floats(net, max(LONG_MEMORY * positions, size), width);
     dense->chosen = allocate(net, positions, sizeof *dense->chosen);
     dense->values = floats(net, size, width);
 
@@ -94,7 +94,7 @@ static bool build_head(Network *net, const uint32_t *maps) {
     net->gathered = floats(net, 1, gathered);
     net->ones = allocate(net, size, sizeof *net->ones);
     if (net->out_of_memory || !patches_init(&dense->batch, 2, positions * size) ||
-        !patches_init(&dense->seen, 2, REMEMBERED * positions))
+        !patches_init(&dense->seen, 2, LONG_MEMORY * positions))
         return false;
 
     for (int i = 0; i < size; i++) net->ones[i] = 1;

@@ -1,12 +1,30 @@
 /* One observation: look up the positions that changed, and compute the patches that are new. */
 #include "network.h"
 
-static bool tables_are_full(const Network *net) {
+enum { TRIAL_LOOKUPS = 12000, STEPS_BETWEEN_TRIALS = 6000 };
+
+/* A long memory pushes the dense weights out of the processor's cache, so it must pay its way: a
+ * fifth of the lookups must hit. Either choice gives the same bits. */
+static int choose_memory(Network *net) {
+    if (net->short_steps > 0) {
+        net->short_steps--;
+        net->lookups = net->hits = 0;
+        return SHORT_MEMORY;
+    }
+    if (net->lookups >= TRIAL_LOOKUPS) {
+        if (5 * net->hits < net->lookups) net->short_steps = STEPS_BETWEEN_TRIALS;
+        net->lookups = net->hits = 0;
+    }
+    return LONG_MEMORY;
+}
+
+/* Whether one more observation might not fit. */
+static bool tables_are_full(const Network *net, int memory) {
     for (int i = 0; i < net->shape.convolution_count; i++) {
         const Convolution *layer = &net->layers[i];
-        if (layer->seen.count + layer->side * layer->side > layer->seen.capacity) return true;
+        if (layer->seen.count > (memory - 1) * layer->side * layer->side) return true;
     }
-    return net->dense.seen.count + net->dense.positions > net->dense.seen.capacity;
+    return net->dense.seen.count > (memory - 1) * net->dense.positions;
 }
 
 static void take_observation(Network *net, const uint8_t *restrict observation) {
@@ -56,6 +74,8 @@ static bool update_dense(Network *net) {
         if (pair == known)
             dense_terms(net, position, below->values + (size_t)patch * below->width, 1, term);
         dense->chosen[position] = term;
+        net->lookups++;
+        net->hits += pair != known;
         changed = true;
     }
     return changed;
@@ -64,10 +84,14 @@ static bool update_dense(Network *net) {
 const float *network_forward(Network *net, const uint8_t *observation) {
     Dense *dense = &net->dense;
     Output *output = &net->output;
-    if (!net->reuse || tables_are_full(net)) net->remembers = false;
+    const int memory = choose_memory(net);
+    if (!net->reuse || memory != net->memory || tables_are_full(net, memory))
+        net->remembers = false;
+    net->memory = memory;
     if (!net->remembers) {
-        for (int i = 0; i < net->shape.convolution_count; i++) patches_clear(&net->layers[i].seen);
-        patches_clear(&dense->seen);
+        for (Convolution *layer = net->layers; layer <= last_layer(net); layer++)
+            patches_clear(&layer->seen, memory * layer->side * layer->side);
+        patches_clear(&dense->seen, memory * dense->positions);
     }
     take_observation(net, observation);
     net->remembers = true;

@@ -5,9 +5,14 @@
 
 #include "kernel.h"
 
-bool patches_init(PatchTable *table, int width, int capacity) {
+static uint32_t slots_for(int keys) {
     uint32_t slots = 2;
-    while (slots < 2 * (uint32_t)capacity) slots *= 2;
+    while (slots < 2 * (uint32_t)keys) slots *= 2;
+    return slots;
+}
+
+bool patches_init(PatchTable *table, int width, int capacity) {
+    const uint32_t slots = slots_for(capacity);
     *table = (PatchTable){.width = width, .capacity = capacity, .mask = slots - 1};
     table->keys = malloc((size_t)capacity * width * sizeof *table->keys);
     table->slots = calloc(slots, sizeof *table->slots);
@@ -19,7 +24,8 @@ void patches_free(PatchTable *table) {
     free(table->slots);
 }
 
-void patches_clear(PatchTable *table) {
+void patches_clear(PatchTable *table, int limit) {
+    table->mask = slots_for(limit) - 1;
     memset(table->slots, 0, (table->mask + 1) * sizeof *table->slots);
     table->count = 0;
 }
