@@ -8,7 +8,7 @@ from es import exact
 from es.arrays import Vector
 
 CHUNK = 1 << 18  # floats from each seeded stream; part of the table's bits
-_BLOCK = 1 << 15  # floats summed at a time, to stay in the processor's cache
+BLOCK = 1 << 15  # floats handled at a time, to stay in the processor's cache
 
 
 def fill_chunk(values: Vector, index: int) -> Vector:
@@ -63,13 +63,13 @@ class NoiseTable:
             for offset, weight in zip(offsets, weights, strict=True)
             if weight != 0
         ]
-        scratch = np.empty(_BLOCK, np.float32)
-        for start in range(0, out.size, _BLOCK):
-            total = out[start : start + _BLOCK]
+        scratch = np.empty(BLOCK, np.float32)
+        for start in range(0, out.size, BLOCK):
+            total = out[start : start + BLOCK]
             term = scratch[: total.size]
             total[:] = 0
             for noise, weight in terms:
-                block = noise[start : start + _BLOCK]
+                block = noise[start : start + BLOCK]
                 np.multiply(block, weight, out=term)
                 if squared:
                     term *= block

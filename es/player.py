@@ -15,11 +15,14 @@ class Player:
     def __init__(self, game: Game, policy: Policy, noise: NoiseTable) -> None:
         self._game, self._policy, self._noise = game, policy, noise
         self._loaded: Candidate | None = None
+        self._parameters = np.empty(0, np.float32)  # reused, since fresh pages are slow
 
     def play(self, candidate: Candidate, start: Start, hook: Hook, timers: Timers) -> Outcome:
         if candidate is not self._loaded:  # further episodes of a candidate share its statistics
             began = time.perf_counter()
             self._loaded = candidate
-            self._policy.load(materialise(candidate, self._noise, np.empty_like(candidate.base)))
+            if self._parameters.size != candidate.base.size:
+                self._parameters = np.empty(candidate.base.size, np.float32)
+            self._policy.load(materialise(candidate, self._noise, self._parameters))
             timers.virtual_batch += time.perf_counter() - began
         return rollout(self._game, self._policy, start, hook, timers)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from es import exact
 from es.arrays import Scores, Vector
 from es.errors import UsageError
-from es.noise import NoiseTable
+from es.noise import BLOCK, NoiseTable
 from es.schema import Schema
 
 
@@ -200,9 +200,12 @@ def materialise(candidate: Candidate, noise: NoiseTable, out: Vector) -> Vector:
     if candidate.offset is None:
         out[:] = candidate.base
     else:
-        scale = np.asarray(candidate.scale, np.float32)
-        np.multiply(noise.slice(candidate.offset, out.size), scale, out=out)
-        out += candidate.base
+        scale = np.broadcast_to(np.asarray(candidate.scale, np.float32), out.shape)
+        epsilon = noise.slice(candidate.offset, out.size)
+        for start in range(0, out.size, BLOCK):
+            block = slice(start, start + BLOCK)
+            np.multiply(epsilon[block], scale[block], out=out[block])
+            out[block] += candidate.base[block]
     return out
 
 
