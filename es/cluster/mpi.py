@@ -7,6 +7,7 @@ sleeps, and meanwhile serves the control messages: tickets, stop requests and si
 import contextlib
 import enum
 import faulthandler
+import os
 import signal
 import socket
 import sys
@@ -129,6 +130,8 @@ class MpiWorld(World):
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.alarm(_ABORT_SECONDS)  # Abort itself can hang when the network is down
         MPI.COMM_WORLD.Abort(status)
+        time.sleep(1)  # MPICH's only asks the launcher, which may be out of reach, and returns
+        os._exit(status)
 
     def close(self) -> None:
         # The first barrier can be long, so signs of life go on. Sends are synchronous: once a
