@@ -1,11 +1,16 @@
 """The base of everything that users configure, and its error messages."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Self, get_args
+from typing import Annotated, Any, Self, get_args
 
 import pydantic
 
 from es.errors import UsageError, suggestion
+from es.units import parse_count
+
+Count = Annotated[
+    int, pydantic.BeforeValidator(lambda x: parse_count(x) if isinstance(x, str) else x)
+]
 
 
 class Schema(pydantic.BaseModel):

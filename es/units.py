@@ -22,6 +22,8 @@ def parse_count(text: str) -> int:
     bare = text.strip().lower().replace("_", "")
     if re.fullmatch(r"[0-9]{1,3}(,[0-9]{3})+", bare):
         bare = bare.replace(",", "")
+    if re.fullmatch(r"[1-9][0-9]{0,2}\.[0-9]{3}", bare):
+        raise ValueError("its point may mark decimals or thousands. Write the digits alone")
     if match := re.fullmatch(rf"({_NUMBER}) ?([kmbg]?)", bare):
         count = Decimal(match[1]) * _MULTIPLES[match[2]]
         if count == count.to_integral_value():

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from es.schema import Schema
+from es.schema import Count, Schema
 
 MAX_FRAMES = 108_000  # half an hour of play
 
@@ -13,7 +13,7 @@ class Protocol(Schema):
     sticky_actions: float = Field(default=0.0, ge=0, lt=1)  # probability per frame
     frame_skip: int | None = Field(default=None, ge=1, le=MAX_FRAMES)  # None: the game's own
     noop_max: int = Field(default=30, ge=0, le=MAX_FRAMES)
-    max_steps: int = Field(default=25_000, ge=1)
+    max_steps: Count = Field(default=25_000, ge=1)
 
     def skip(self, game: str) -> int:
         # With 4, SpaceInvaders' blinking shots would be invisible.

@@ -6,6 +6,7 @@ from typing import Any
 
 from es.cluster import launcher
 from es.cluster.signals import StopSignals
+from es.errors import UsageError
 
 _FINALISE_SECONDS = 120
 # Flags that stand for the configuration key of the same name.
@@ -60,6 +61,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.run_dir == "":  # as from an unset shell variable; it would mean this folder
+        raise UsageError("--run-dir is empty. Name a folder.")
     early = StopSignals()
     with early.caught():  # the imports take a moment, in which a signal would be fatal
         from es.config.reading import merge, read_assignment

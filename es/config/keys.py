@@ -1,5 +1,6 @@
 """Every key of a configuration, with its default. docs/configuration.md explains them."""
 
+import os
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -10,8 +11,8 @@ from es.errors import UsageError
 from es.optimizers import optimizer_name
 from es.policy.architecture import NONLINEARITIES
 from es.policy.networks import BACKENDS, network_name
-from es.schema import Schema, choose
-from es.units import parse_count, parse_duration
+from es.schema import Count, Schema, choose
+from es.units import parse_duration
 
 FORMAT_VERSION = 1
 
@@ -41,9 +42,11 @@ def _readable_version(version: int) -> int:
     return version
 
 
-Count = Annotated[int, BeforeValidator(lambda x: parse_count(x) if isinstance(x, str) else x)]
 Seconds = Annotated[
     float, BeforeValidator(lambda x: parse_duration(x) if isinstance(x, str) else x)
+]
+PathText = Annotated[
+    str, BeforeValidator(lambda x: os.fspath(x) if isinstance(x, os.PathLike) else x)
 ]
 Nonlinearity = Annotated[str, AfterValidator(lambda x: choose(x, NONLINEARITIES, "nonlin_name"))]
 Backend = Annotated[str, AfterValidator(lambda x: choose(x, BACKENDS, "backend"))]
@@ -66,7 +69,7 @@ class Config(Schema):
     protocol: Protocol = Protocol()
     noise_size: Count = Field(default=250_000_000, ge=1)
     virtual_batch_probability: float = Field(default=0.01, ge=0.0001, le=1)
-    init_from: str | None = Field(default=None, min_length=1)
+    init_from: PathText | None = Field(default=None, min_length=1)
 
     iterations: Count | None = Field(default=None, ge=1)
     frames: Count | None = Field(default=None, ge=1)

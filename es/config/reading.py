@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,8 @@ def read_file(path: Path) -> dict[str, Any]:
             f"Cannot read the configuration {path}: {error.strerror}. Check the path."
         ) from None
     try:
-        values = _parse(_decode(data)) if len(data) <= _LARGEST_FILE else None
+        text = _decode(data) if len(data) <= _LARGEST_FILE else ""
+        values = _parse(text) if text.strip() else None
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
     except (ValueError, RecursionError) as error:
@@ -43,6 +45,8 @@ def read_assignment(assignment: str) -> dict[str, Any]:
         raise UsageError(f"--set takes KEY=VALUE, such as settings.sigma=0.02, not {assignment!r}.")
     try:
         value = _parse(text)
+    except UsageError:
+        raise
     except (ValueError, RecursionError):
         value = text
     for part in reversed(parts):
@@ -70,15 +74,18 @@ def _decode(data: bytes) -> str:
 
 
 def _parse(text: str) -> Any:
-    import json5
+    repeated: list[str] = []  # raised afterwards, for json5 turns a hook's error into its own
 
-    return json5.loads(text, object_pairs_hook=_without_repeats)
+    def note_repeats(pairs: Any) -> dict[str, Any]:
+        repeated.extend(key for key, count in Counter(key for key, _ in pairs).items() if count > 1)
+        return dict(pairs)
 
+    try:  # first, since json5 leaves the two escapes of a character above U+FFFF apart
+        value = json.loads(text, object_pairs_hook=note_repeats)
+    except json.JSONDecodeError:
+        import json5
 
-def _without_repeats(pairs: Any) -> dict[str, Any]:
-    values: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in values:
-            raise UsageError(f"The key {key!r} is given twice. Keep one.")
-        values[key] = value
-    return values
+        value = json5.loads(text, object_pairs_hook=note_repeats)
+    if repeated:
+        raise UsageError(f"The key {repeated[0]!r} is given twice. Keep one.")
+    return value
