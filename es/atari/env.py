@@ -4,11 +4,17 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from pydantic import Field
 
 from es.arrays import OBSERVATION_SHAPE, Pixels
 from es.atari.game import Game
-from es.atari.protocol import Protocol
+from es.atari.protocol import MAX_FRAMES, Protocol
 from es.errors import UsageError
+from es.schema import Schema
+
+
+class _ResetOptions(Schema):
+    noops: int = Field(ge=0, le=MAX_FRAMES)
 
 
 class AtariEnv(gymnasium.Env[Pixels, int]):
@@ -35,7 +41,7 @@ class AtariEnv(gymnasium.Env[Pixels, int]):
     ) -> tuple[Pixels, dict[str, Any]]:
         super().reset(seed=seed)
         protocol, start = self._game.protocol, int(self.np_random.integers(2**63))
-        noops = (options or {}).get("noops", protocol.noops(start))
+        noops = _ResetOptions.parse({"noops": protocol.noops(start), **(options or {})}).noops
         self._game.reset(noops, protocol.sticky_actions, start)
         self._steps, self._started = 0, True
         return self._game.observation.copy(), {"noops": noops}
@@ -44,7 +50,7 @@ class AtariEnv(gymnasium.Env[Pixels, int]):
         game = self._game
         if not self._started:
             raise gymnasium.error.ResetNeeded("Call reset() before step().")
-        if not 0 <= action < len(game.actions):
+        if action not in range(len(game.actions)):
             raise UsageError(f"The action is {action}, but should be 0 to {len(game.actions) - 1}.")
         reward = float(game.step(int(action)))
         self._steps += 1
