@@ -19,6 +19,7 @@ enum {
     PIXELS = SIDE * SIDE,
     SCREEN_WIDTH = 160,
     LANES = 16,  /* every layer's width is a multiple of this */
+    PANEL = 32,  /* columns of the dense layer that are stored together */
     MAX_CONVOLUTIONS = 8,
 };
 
@@ -36,6 +37,10 @@ typedef struct {
     /* out (rows, width; `out_stride` apart) = in (rows, depth) x weights (depth, width) */
     void (*multiply)(const float *in, int rows, int depth, const float *weights, int width,
                      float *out, int out_stride);
+    /* The same for one row, with weights (width / PANEL, depth, PANEL) in an even number of
+     * panels. NULL where it would be no faster than multiplying panel by panel. */
+    void (*multiply_panels)(const float *in, int depth, const float *weights, int width,
+                            float *out);
     /* out (width) = rows[0] + rows[1] + ..., in that order; out may be rows[0] */
     void (*add_rows)(const float *const *rows, int count, int width, float *out);
     /* Normalises z (rows, width) in place and applies f. */

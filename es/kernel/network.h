@@ -14,7 +14,6 @@
 #include "kernel.h"
 
 enum {
-    PANEL = 64,      /* columns of the dense layer that are stored together */
     GATHERED = 6,    /* patches multiplied at a time */
     LONG_MEMORY = 96, /* whole observations' worth of patches that play may keep */
     SHORT_MEMORY = 8, /* the same, in games that seldom repeat themselves */
@@ -36,7 +35,7 @@ typedef struct {
 /* The first dense layer is a sum over the last map's positions, of one term each. */
 typedef struct {
     int positions, depth, width, panel;
-    float *weights;      /* (positions, width / panel, depth, panel): a term reads one stream */
+    float *weights;      /* (positions, width / panel, depth, panel), to be read in order */
     Norm norm;
     PatchTable batch;    /* distinct (position, patch) pairs, in the order of their positions */
     uint32_t *batch_map; /* (positions, batch size): the pair that each observation has */
@@ -80,6 +79,14 @@ static inline Convolution *last_layer(Network *net) {
     return &net->layers[net->shape.convolution_count - 1];
 }
 
+/* For a layer's width. Pieces of a constant size are inlined, and a call would cost more. */
+static inline void copy_row(float *to, const float *from, size_t width) {
+    for (size_t c = 0; c < width; c += LANES) {
+        memcpy(to + c, from + c, LANES * sizeof *to);
+        __asm__ volatile(""); /* or the compiler turns the loop back into that call */
+    }
+}
+
 /* Copies the patch at (y, x) of `below` into the table and returns its number. */
 static inline uint32_t number_patch(const Convolution *layer, PatchTable *table,
                                     const uint32_t *below, int y, int x, bool reuse) {
@@ -109,17 +116,21 @@ static inline void convolve(Network *net, Convolution *layer, const PatchTable *
         } else {
             const size_t width = layer[-1].width;
             for (int tap = 0; tap < taps; tap++)
-                memcpy(net->gathered + tap * width, layer[-1].values + keys[tap] * width,
-                       width * sizeof(float));
+                copy_row(net->gathered + tap * width, layer[-1].values + keys[tap] * width, width);
         }
         net->ops->multiply(net->gathered, rows, layer->depth, layer->weights, layer->width,
                            layer->values + (size_t)first * layer->width, layer->width);
     }
 }
 
-static inline void dense_terms(Network *net, int position, const float *in, int rows, float *out) {
+static inline void dense_terms(Network *net, int position, const float *in, int rows,
+                               float *out) {
     const Dense *dense = &net->dense;
     const float *weights = dense->weights + (size_t)position * dense->depth * dense->width;
+    if (rows == 1 && dense->panel == PANEL && net->ops->multiply_panels) {
+        net->ops->multiply_panels(in, dense->depth, weights, dense->width, out);
+        return;
+    }
     for (int column = 0; column < dense->width; column += dense->panel)
         net->ops->multiply(in, rows, dense->depth, weights + (size_t)column * dense->depth,
                            dense->panel, out + column, dense->width);

@@ -74,7 +74,7 @@ static bool build_head(Network *net, const uint32_t *maps) {
     const int width = net->shape.hidden;
     Dense *dense = &net->dense;
     *dense = (Dense){.positions = positions, .depth = below->width, .width = width,
-                     .panel = width % PANEL == 0 ? PANEL : width};
+                     .panel = width % (2 * PANEL) == 0 ? PANEL : LANES};
     dense->weights = floats(net, (size_t)positions * dense->depth, width);
     dense->norm = new_norm(net, width);
     dense->batch_map = allocate(net, (size_t)positions * size, sizeof *dense->batch_map);

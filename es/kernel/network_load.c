@@ -62,8 +62,8 @@ static const float *load_dense(Network *net, const float *parameters) {
     for (int position = 0, first = 0; position < dense->positions; position++) {
         float *weights = dense->weights + position * depth * width;
         for (size_t k = 0; k < depth; k++)
-            for (size_t column = 0; column < width; column += panel)
-                parameters = take(parameters, weights + column * depth + k * panel, panel);
+            for (size_t column = 0; column < width; column += panel, parameters += panel)
+                copy_row(weights + column * depth + k * panel, parameters, panel);
         first = add_batch_terms(net, position, first); /* while these weights are in the cache */
     }
     parameters = take(parameters, dense->norm.shift, width);

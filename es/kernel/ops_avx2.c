@@ -43,6 +43,25 @@ TARGET static void multiply(const float *in, int rows, int depth, const float *w
 #undef TILES
 }
 
+/* Bound by the cache's bandwidth, which two distant streams use a fifth better than one. */
+TARGET static void multiply_panels(const float *in, int depth, const float *weights, int width,
+                                   float *out) {
+    const size_t half = (size_t)width / 2, apart = half * depth;
+    for (size_t column = 0; column < half; column += PANEL) {
+        __m256 sums[8];
+        UNROLLED for (int v = 0; v < 8; v++) sums[v] = _mm256_setzero_ps();
+        for (int k = 0; k < depth; k++, weights += PANEL) {
+            const __m256 x = _mm256_set1_ps(in[k]);
+            UNROLLED for (int v = 0; v < 8; v++) {
+                const __m256 w = _mm256_loadu_ps(weights + v / 4 * apart + v % 4 * 8);
+                sums[v] = _mm256_fmadd_ps(x, w, sums[v]);
+            }
+        }
+        UNROLLED for (int v = 0; v < 8; v++)
+            _mm256_storeu_ps(out + column + v / 4 * half + v % 4 * 8, sums[v]);
+    }
+}
+
 INLINE void add_tiles(const float *const *rows, int count, size_t width, float *out,
                       const int vectors) {
     for (size_t column = 0; column < width; column += 8 * vectors) {
@@ -62,7 +81,7 @@ TARGET static void add_rows(const float *const *rows, int count, int width, floa
 }
 
 const Ops *avx2_ops(void) {
-    static const Ops ops = {"avx2", multiply, add_rows, activate, moments, widen};
+    static const Ops ops = {"avx2", multiply, multiply_panels, add_rows, activate, moments, widen};
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? &ops : NULL;
 }
 
