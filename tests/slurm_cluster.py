@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import psutil
@@ -70,16 +71,20 @@ class Slurm:
         path = self.folder / f"{self.field(job, 'JobID')}.out"
         return path.read_text() if path.exists() else ""
 
-    def wait(self, job, timeout=120):
-        """(final state, restarts)"""
+    def wait_until(self, job, condition):
+        """Meanwhile, shorten the time for which Slurm holds a requeued job back."""
 
-        def has_ended():
-            state = self.field(job, "State")
-            if state == "PENDING":  # Slurm holds a requeued job back; it may have started by now
+        def holds():
+            if self.field(job, "Reason") == "BeginTime":
+                time.sleep(1.5)  # within the second of the requeue, its credential is refused
                 launch(["scontrol", "update", f"JobId={job}", "StartTime=now"], self.env, 30)
-            return state in ENDED
+            return condition()
 
-        wait_until(has_ended, timeout=timeout, interval=0.5)
+        wait_until(holds, interval=0.2)
+
+    def wait(self, job):
+        """(final state, restarts)"""
+        self.wait_until(job, lambda: self.field(job, "State") in ENDED)
         return self.field(job, "State"), int(self.field(job, "RestartCnt"))
 
 

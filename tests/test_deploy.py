@@ -76,6 +76,13 @@ def test_three_launches_in_a_row_without_progress_end_the_job(job, status):
     assert job.launch(iteration=5, SLURM_JOB_ID="42")[0] == 0  # a new job has its own three
 
 
+@pytest.mark.parametrize("signal", ["TERM", "USR1"])
+def test_the_script_outlasts_a_signal_while_the_ranks_stop(job, signal):
+    (job.folder / "signalling").write_text(f'kill -{signal} "$PPID"; exec mpirun')
+    assert job.launch(ES_LAUNCHER="sh signalling")[0] == 0
+    assert job.lines("requeues") == ["requeue 41"]
+
+
 def test_arguments_reach_es_as_they_were_typed(job):
     words = ["--set", json.dumps({"a": "$(touch x) `touch x` *; touch x"}), ""]
     job.launch("my run", *words, ES_LAUNCHER="mpirun -np *")

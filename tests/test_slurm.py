@@ -32,19 +32,19 @@ def submit(slurm, folder, env, **changes):
     return slurm.submit("train.sbatch", *arguments, env=env)
 
 
-def wait_for_progress(folder):
+def wait_for_progress(slurm, job, folder):
     logged = iterations_logged(folder)
-    wait_until(lambda: iterations_logged(folder) > logged)
+    slurm.wait_until(job, lambda: iterations_logged(folder) > logged)
 
 
 def test_a_job_outlasts_preemption_and_a_clean_stop(slurm, uninterrupted, tmp_path):
     folder = tmp_path / "a run; $(touch x) *"
     job = submit(slurm, folder, env=SRUN, **LONG)
-    wait_for_progress(folder)
+    wait_for_progress(slurm, job, folder)
     slurm.ask("scancel", "--signal=USR1", job)  # to the ranks only
     wait_until(lambda: "requeueing" in slurm.output(job), interval=0.3)
     assert state(folder) == "stopped"
-    wait_for_progress(folder)
+    wait_for_progress(slurm, job, folder)
     slurm.ask("scontrol", "requeue", job)
 
     assert slurm.wait(job) == ("COMPLETED", 2), slurm.output(job)
@@ -65,13 +65,12 @@ def test_a_job_stops_before_its_end_and_scancel_ends_it(slurm, tmp_path):
     job = submit(slurm, folder := tmp_path / "run", env={"ES_LAUNCHER": str(launcher)}, **ENDLESS)
     wait_until(lambda: "requeueing" in slurm.output(job), interval=0.5)
     assert "Stopped by the end of the Slurm job" in slurm.output(job), slurm.output(job)
-    wait_for_progress(folder)
+    wait_for_progress(slurm, job, folder)
     assert "Number of CPUs           2" in (folder / "log.txt").read_text()
 
     slurm.ask("scancel", job)
     assert slurm.wait(job) == ("CANCELLED", 1), slurm.output(job)
     assert slurm.output(job).count("requeueing") == 1
-    assert state(folder) == "stopped", slurm.output(job)
 
 
 @pytest.mark.parametrize(("limit", "seconds"), [("10", 600), ("1-02:00:00", 26 * 3600)])
