@@ -133,8 +133,10 @@ def _free_ports():
 
 
 def _kill_leftovers(slurm):
-    """Jobs detach from slurmd, but they inherit the path of this cluster's own configuration."""
+    """Jobs detach from slurmd, but inherit the path of this cluster's own configuration.
+    slurmstepd overwrites its environment, but stays in this cluster's folder."""
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
-            if process.environ().get("SLURM_CONF") == slurm.env["SLURM_CONF"]:
+            is_job = process.environ().get("SLURM_CONF") == slurm.env["SLURM_CONF"]
+            if is_job or (process.name() == "slurmstepd" and process.cwd() == str(slurm.folder)):
                 process.kill()
