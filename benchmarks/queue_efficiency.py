@@ -11,6 +11,7 @@ as they never do with a core each. So this measures the queue and the collective
 import json
 import time
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import common
@@ -26,7 +27,7 @@ def main() -> None:
     add("--population", type=int, default=512, help="with one evaluation episode besides")
     add("--iterations", type=int, default=4, help="all are counted")
     add("--data", type=Path, default=common.EPISODES, help="from episode_lengths.py")
-    add("--sample", type=int, default=0, help="which of its samples, from 0")
+    add("--sample", type=int, help="from 0; without it, the one whose episodes take least time")
     options = parser.parse_args()
     if options.ranks < 2:
         parser.error("a queue needs 2 ranks or more")
@@ -34,7 +35,9 @@ def main() -> None:
     from es.cluster.queue import MOST_RANKS_FOR_HELPING
 
     ranks, population = options.ranks, options.population
-    sample = json.loads(options.data.read_text())["samples"][options.sample]
+    samples = json.loads(options.data.read_text())["samples"]
+    hardest = min(samples, key=lambda each: episode_seconds(each, median(each["lengths"])))
+    sample = hardest if options.sample is None else samples[options.sample]
     print(f"{common.processor()}\n{ranks} ranks, population {population},", end=" ")
     print(f"{options.iterations} iterations, {_PARAMETERS:,} parameters.")
     print(f"Episodes sleep for lengths drawn from: {sample['name']}.\n", flush=True)
