@@ -1,6 +1,7 @@
 """Evolution strategies that learn Atari games from pixels, over MPI.
 
-The names in `__all__` are the public API (docs/extending.md); modules below es are internal.
+The names in `__all__` and the arithmetic of `es.exact` are the public API (docs/extending.md).
+Everything else is internal.
 """
 
 import importlib

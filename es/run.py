@@ -94,6 +94,7 @@ class Run:
         """One iteration, with its logs and any snapshot. None once finished or asked to stop."""
         if self.finished or self._stop_reason:
             return None
+        self._require_open()
         trainer, result = self._started(), None
         try:
             self._review()  # the start's, or one that was interrupted
@@ -137,10 +138,13 @@ class Run:
             reason = None if self.finished else self._stop_reason or "the program"
             self._world.from_first(lambda: self._supervisor.end(self._standing, reason))
 
+    def _require_open(self) -> None:
+        if not self._open:
+            raise UsageError("This run is closed. Open it again with es.Run.")
+
     def _started(self) -> Trainer:
         if self._trainer is None:
-            if not self._open:
-                raise UsageError("This run is closed. Open it again with es.Run.")
+            self._require_open()
             self._trainer = trainer = self._startup.build_trainer()
             trainer.clock = self._seconds
             self._world.from_first(lambda: self._supervisor.begin(trainer))

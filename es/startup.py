@@ -13,7 +13,7 @@ from es.atari.game import Game
 from es.atari.virtual_batch import collect_virtual_batch
 from es.cluster import launcher
 from es.cluster.memory import require_memory
-from es.cluster.shared_noise import SHARED_MEMORY, SharedNoiseTable
+from es.cluster.shared_noise import SharedNoiseTable, table_folders
 from es.cluster.world import World
 from es.config import Config
 from es.config.resolving import Remarks, require_same_search
@@ -62,7 +62,7 @@ class Startup:
     def build_trainer(self) -> Trainer:
         world, config, network = self.world, self.config, self.network
         noise = SharedNoiseTable(world, config.noise_size, network.size)
-        if noise.folder != SHARED_MEMORY:
+        if noise.folder != table_folders()[0]:
             self.remarks.notes.append(
                 f"Shared memory is too small, so the noise table is a file in {noise.folder}."
             )

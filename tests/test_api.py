@@ -73,7 +73,6 @@ def test_a_callback_stops_the_run_and_train_resumes_it(trained, tmp_path):
     assert outcome(tmp_path) == outcome(trained[0].folder)
 
 
-@pytest.mark.xfail(strict=True, reason="Run.step notices only if it never built its trainer")
 def test_a_closed_run_takes_no_step(tmp_path):
     with es.Run(CONFIG, run_dir=tmp_path, progress="none") as run:
         run.parameters  # noqa: B018

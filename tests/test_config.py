@@ -8,7 +8,7 @@ import re
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from launching import ROOT, flags
+from launching import ROOT, flags, launch, training
 from reference import DATA
 from saved_runs import published_folder
 
@@ -209,10 +209,11 @@ def test_a_folder_that_cannot_be_made_is_refused(refusal, tmp_path):
     assert "Cannot write to" in refusal(*flags(written(tmp_path, "") / "run"))
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root may write anywhere")
-def test_a_read_only_folder_is_refused(refusal, tmp_path):
+def test_a_read_only_folder_is_refused(tmp_path):
     (tmp_path / "locked").mkdir(mode=0o555)
-    assert "Permission denied" in refusal(*flags(tmp_path / "locked"))
+    as_a_user = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    status, output = launch([*as_a_user, *training(tmp_path / "locked")])
+    assert (status, output.count("\n"), "Permission denied" in output) == (2, 1, True), output
 
 
 def test_a_run_of_the_published_program_is_not_overwritten(refusal, tmp_path):

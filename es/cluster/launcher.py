@@ -1,5 +1,6 @@
 """What the environment says about how this process was started. Needs no MPI."""
 
+import contextlib
 import importlib.metadata
 import os
 import subprocess
@@ -97,3 +98,15 @@ def slurm_seconds_left() -> float | None:
         return parse_duration(left if left.count(":") == 2 else f"0:{left:0>5}")
     except (OSError, subprocess.TimeoutExpired, KeyError, ValueError):
         return None
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        cores = len(os.sched_getaffinity(0))
+    else:
+        cores = os.cpu_count() or 1
+    # A container may see every core of its host, but have the time of only a few.
+    with contextlib.suppress(OSError, ValueError), open("/sys/fs/cgroup/cpu.max") as limit:
+        quota, period = map(int, limit.read().split())
+        cores = min(cores, max(round(quota / period), 1))
+    return cores

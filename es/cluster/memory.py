@@ -8,6 +8,7 @@ import psutil
 from es.errors import UsageError
 from es.units import format_bytes
 
+_CGROUPS, _MEMBERSHIP = "/sys/fs/cgroup", Path("/proc/self/cgroup")
 _BYTES_A_RANK = 50_000_000  # the kernel's buffers and the virtual batch
 _BYTES_AN_EPISODE = 1_000  # each rank lists an iteration's tasks and results
 
@@ -16,7 +17,7 @@ def available_bytes() -> int:
     """Free memory, or less if a container or a batch system sets a limit."""
     available = int(psutil.virtual_memory().available)
     with contextlib.suppress(OSError):
-        for line in Path("/proc/self/cgroup").read_text().splitlines():
+        for line in _MEMBERSHIP.read_text().splitlines():
             _, controllers, group = line.split(":", 2)
             if controllers == "" or "memory" in controllers.split(","):
                 available = min([available, *_cgroup_room(group, version=1 if controllers else 2)])
@@ -25,8 +26,8 @@ def available_bytes() -> int:
 
 def _cgroup_room(group: str, version: int) -> list[int]:
     root, limit, used = {
-        1: ("/sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss"),
-        2: ("/sys/fs/cgroup", "memory.max", "anon"),
+        1: (f"{_CGROUPS}/memory", "memory.limit_in_bytes", "total_rss"),
+        2: (_CGROUPS, "memory.max", "anon"),
     }[version]
     rooms = []
     for ancestor in (Path(group), *Path(group).parents):

@@ -61,7 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from es.viewing import scores
-    from es.viewing.episodes import play_all, usable_cores
+    from es.viewing.episodes import play_all
 
     launch = launcher.detect()
     played: Iterable[Outcome]
@@ -77,7 +77,7 @@ def run(arguments: argparse.Namespace) -> int:
             print(window.KEYS, file=sys.stderr)
             played = window.watch(setup, starts, arguments.scale or 3)
         else:
-            played = play_all(setup, starts, arguments.jobs or usable_cores())
+            played = play_all(setup, starts, arguments.jobs or launcher.usable_cores())
 
     snapshot = setup.snapshot
     outcomes: list[Outcome] = []

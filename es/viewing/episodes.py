@@ -1,7 +1,6 @@
 """Playing a snapshot's numbered episodes: in this process, over cores, or for a viewer."""
 
 import atexit
-import contextlib
 import multiprocessing
 import os
 import signal
@@ -49,18 +48,6 @@ def display_size(screen: Pixels, scale: int) -> tuple[int, int]:
     """The width and height at which a screen has its true shape."""
     rows, columns, _ = screen.shape
     return round(columns * PIXEL_ASPECT * scale), rows * scale
-
-
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        cores = len(os.sched_getaffinity(0))
-    else:
-        cores = os.cpu_count() or 1
-    # A container may see every core of its host, but have the time of only a few.
-    with contextlib.suppress(OSError, ValueError), open("/sys/fs/cgroup/cpu.max") as limit:
-        quota, period = map(int, limit.read().split())
-        cores = min(cores, max(round(quota / period), 1))
-    return cores
 
 
 def play_all(setup: Setup, starts: Sequence[Start], jobs: int) -> Iterator[Outcome]:

@@ -1,0 +1,20 @@
+import os
+
+os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"))
+
+import pytest
+from launching import MPIRUN
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("mpi") and MPIRUN is None:
+        pytest.skip("no mpirun; pip install mpich")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI installs everything that a test can need, so there a skip hides a fault."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"Skipped in CI: {report.longrepr[-1]}"
+    return report

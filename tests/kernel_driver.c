@@ -1,0 +1,51 @@
+/* Runs the kernel without Python, on a recording from test_kernel_builds.py.
+ *
+ * Input: int32 height, screens and batch size; the screens; their RGB; the batch; parameters.
+ * Output: the action values of each observation, for each network. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernel.h"
+
+static void *next(size_t bytes) {
+    void *data = malloc(bytes); /* exactly, so that the sanitizer sees any overrun */
+    if (!data || fread(data, 1, bytes, stdin) != bytes) exit(3);
+    return data;
+}
+
+int main(int argc, char **argv) {
+    const Ops *ops = argc > 1 && strcmp(argv[1], "avx2") == 0 ? avx2_ops() : &portable_ops;
+    int32_t *sizes = next(3 * sizeof *sizes);
+    const size_t pixels = (size_t)sizes[0] * SCREEN_WIDTH, count = sizes[1];
+    uint8_t *screens = next(count * pixels), *rgb = next(count * pixels * 3);
+    uint8_t *batch = next((size_t)sizes[2] * PIXELS * HISTORY);
+    const NetworkShape shapes[] = {
+        {{{32, 8, 4}, {64, 4, 2}, {64, 3, 1}}, 3, 512, 18, ELU},
+        {{{16, 8, 4}, {32, 4, 2}}, 2, 256, 18, RELU},
+        {{{16, 7, 5}, {48, 2, 3}}, 2, 80, 18, TANH},
+        {{{16, 7, 5}, {48, 2, 3}}, 2, 80, 18, SIGMOID},
+    };
+    for (size_t s = 0; s < sizeof shapes / sizeof *shapes; s++) {
+        Network *net = network_new(&shapes[s], batch, sizes[2], ops, true);
+        float *parameters = next(network_parameter_count(net) * sizeof *parameters);
+        network_load(net, parameters);
+        Frames *frames = frames_new(sizes[0]);
+        uint8_t *observation = calloc(PIXELS, HISTORY);
+        for (size_t i = 0; i < count; i++) {
+            if (frames_see(frames, screens + i * pixels)) frames_learn(frames, rgb + 3 * i * pixels);
+            if (i == 0) continue;
+            frames_push(frames, observation);
+            fwrite(network_forward(net, observation), sizeof(float), shapes[s].actions, stdout);
+        }
+        free(observation);
+        frames_free(frames);
+        free(parameters);
+        network_free(net);
+    }
+    free(batch);
+    free(rgb);
+    free(screens);
+    free(sizes);
+    return 0;
+}
