@@ -69,7 +69,11 @@ class Console:
                 tqdm.monitor_interval = 0
                 tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a kill leaks
                 self._line = tqdm(
-                    file=sys.stdout, bar_format="{desc}", ncols=self._columns - 1, leave=False
+                    file=sys.stdout,
+                    bar_format="{desc}",
+                    ncols=self._columns - 1,
+                    nrows=2,
+                    leave=False,
                 )
             self._line.set_description_str(text)
 

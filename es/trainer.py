@@ -10,7 +10,7 @@ import numpy as np
 
 from es import exact
 from es.atari.protocol import Protocol
-from es.cluster.queue import Stopped, WorkQueue
+from es.cluster.queue import Result, Stopped, WorkQueue
 from es.cluster.world import World
 from es.optimizers.base import Candidate, Optimizer
 from es.results import Episode, Iteration, mean
@@ -24,7 +24,7 @@ class Task(NamedTuple):
 
     number: int | None  # the candidate's, within the iteration; None in an evaluation
     candidate: Candidate
-    start: Start
+    episode: int
 
 
 @dataclasses.dataclass
@@ -48,15 +48,15 @@ class Trainer:
         optimizer, before = self.optimizer, self.optimizer.state()
         episodes: list[Episode] = []
         # The solution's evaluation comes first in the queue, so it falls to rank 0.
-        tasks = self._tasks(None, Candidate(optimizer.parameters, episodes=self.eval_episodes))
+        tasks = _tasks(None, Candidate(optimizer.parameters, episodes=self.eval_episodes))
         asked, complete = 0, False
         while not complete:  # some optimizers ask for several rounds
             with self._updating(timers):
                 candidates = optimizer.ask()
             for number, candidate in enumerate(candidates, asked):
-                tasks += self._tasks(number, candidate)
-            try:
-                played = self._play_all(tasks, timers)  # ranks pull tasks, then Allgather
+                tasks += _tasks(number, candidate)
+            try:  # ranks pull tasks, then Allgather the results
+                played = self._play_all(tasks, self._training_start, timers)
             except Stopped:
                 optimizer.restore(before)
                 raise
@@ -70,30 +70,28 @@ class Trainer:
 
     def evaluate(self, protocol: Protocol, count: int) -> list[Episode]:
         """Play the solution on the numbered starts that `es replay` uses."""
-        solution = Candidate(self.optimizer.parameters)
         distinct = distinct_episodes(protocol, count)
-        tasks = [Task(None, solution, numbered_start(protocol, i)) for i in range(distinct)]
-        played = self._play_all(tasks, Timers())
+        tasks = _tasks(None, Candidate(self.optimizer.parameters, episodes=distinct))
+        played = self._play_all(tasks, lambda t: numbered_start(protocol, t.episode), Timers())
         return [played[i % distinct] for i in range(count)]
 
-    def _tasks(self, number: int | None, candidate: Candidate) -> list[Task]:
+    def _training_start(self, task: Task) -> Start:
         protocol, optimizer = self.protocol, self.optimizer
-        cap = min(protocol.max_steps, candidate.max_steps or protocol.max_steps)
-        label = "solution" if number is None else number
-        seeds = (
-            exact.draw(optimizer.seed, "episode", optimizer.iteration, label, episode)
-            for episode in range(candidate.episodes)
-        )
-        starts = (Start(protocol.noops(seed), cap, protocol.sticky_actions, seed) for seed in seeds)
-        return [Task(number, candidate, start) for start in starts]
+        label = "solution" if task.number is None else task.number
+        seed = exact.draw(optimizer.seed, "episode", optimizer.iteration, label, task.episode)
+        cap = min(protocol.max_steps, task.candidate.max_steps or protocol.max_steps)
+        return Start(protocol.noops(seed), cap, protocol.sticky_actions, seed)
 
-    def _play_all(self, tasks: list[Task], timers: Timers) -> list[Episode]:
-        def work(index: int) -> Outcome:
-            return self.play(tasks[index].candidate, tasks[index].start, self.queue.hook, timers)
+    def _play_all(
+        self, tasks: list[Task], start_of: Callable[[Task], Start], timers: Timers
+    ) -> list[Episode]:
+        def work(index: int) -> Result:
+            start = start_of(tasks[index])
+            return start.noops, *self.play(tasks[index].candidate, start, self.queue.hook, timers)
 
         return [
-            Episode(task.number, task.candidate.offset, task.start.noops, *outcome)
-            for task, outcome in zip(tasks, self.queue.run(len(tasks), work), strict=True)
+            Episode(task.number, task.candidate.offset, *result)
+            for task, result in zip(tasks, self.queue.run(len(tasks), work), strict=True)
         ]
 
     @contextlib.contextmanager
@@ -139,6 +137,10 @@ class Trainer:
     @property
     def frames(self) -> int:
         return self.steps * (self.protocol.frame_skip or 1)
+
+
+def _tasks(number: int | None, candidate: Candidate) -> list[Task]:
+    return [Task(number, candidate, episode) for episode in range(candidate.episodes)]
 
 
 def _candidate_means(episodes: list[Episode], first: int, count: int) -> list[float]:

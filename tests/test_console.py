@@ -12,6 +12,7 @@ from es.announcements import Tally
 RANKS = [1, pytest.param(2, marks=pytest.mark.mpi)]
 
 
+@pytest.mark.timeout(60)
 @pytest.mark.parametrize("ranks", RANKS)
 def test_a_terminal_gets_a_line_that_moves_within_an_iteration(tmp_path, ranks):
     reader, terminal = pty.openpty()

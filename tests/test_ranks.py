@@ -121,7 +121,7 @@ with join() as world:
             time.sleep(0.001)
         if index == 49:
             last_done.touch()
-        return float(index), world.rank, False, False
+        return index, world.rank, 0, False, False
     results = tasks.run(50, work)
     assert [result[0] for result in results] == list(range(50))
     assert [result[1] for result in results].count(0) == 1

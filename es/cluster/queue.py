@@ -9,8 +9,8 @@ from es.cluster.world import World
 # Beyond this many ranks, rank 0's prompt answers are worth more than its share of the tasks.
 MOST_RANKS_FOR_HELPING = 32
 
-Result: TypeAlias = tuple[float, int, bool, bool]
-_RECORD = struct.Struct("<qdq??")  # the task's index, then its result
+Result: TypeAlias = tuple[int, float, int, bool, bool]  # no-ops, score, steps, cut off, wrapped
+_RECORD = struct.Struct("<qqdq??")  # the task's index, then its result
 
 
 class Stopped(Exception):
