@@ -69,7 +69,7 @@ train() {
 }
 
 demonstrate() {
-    local folder=logs/Seaquest/CanonicalESOptimizer/demo_$(date +%Y-%m-%d_%H-%M-%S)
+    local folder=logs/KungFuMaster/CanonicalESOptimizer/demo_$(date +%Y-%m-%d_%H-%M-%S)
     [ "$PWD" = "$root" ] || folder=$root/$folder
     train -c "$root/configurations/demo.json" --run-dir "$folder"
     grep -qs '"finished"' "$folder/status.json" || return 0
