@@ -112,7 +112,7 @@ def measure(game, arguments):
         tempfile.TemporaryDirectory() as folder,
         es.Run(config | {"snapshot_episodes": 0}, run_dir=folder, progress="none") as run,
     ):
-        trainer = run._started()
+        trainer = run._trainer
         batch = run._startup.virtual_batch
         stacks = {} if arguments.emulator_only else other_stacks(game, batch, run.parameters)
         emulator = EmulatorAlone(game, trainer.protocol.frame_skip)

@@ -51,8 +51,13 @@ def greeting(startup: Startup) -> str:
     )
 
 
-def score(evaluation: Evaluation) -> str:
-    marks = {"cut off": evaluation.cut_off, "wrapped": evaluation.wrapped}
+def score(evaluation: Evaluation, config: Config) -> str:
+    repeats = 0 if evaluation.sticky_actions else evaluation.episodes - config.protocol.starts
+    marks = {
+        "repeats": max(repeats, 0),
+        "cut off": evaluation.cut_off,
+        "wrapped": evaluation.wrapped,
+    }
     details = [f"mean of {evaluation.episodes}", *(f"{n} {k}" for k, n in marks.items() if n)]
     return f"{evaluation.mean:.1f} ({', '.join(details)})"
 
@@ -60,13 +65,13 @@ def score(evaluation: Evaluation) -> str:
 def farewell(standing: Standing, folder: Path, config: Config) -> str:
     lines = []
     if standing.first:
-        lines.append(("Score before", score(standing.first)))
+        lines.append(("Score before", score(standing.first, config)))
     if (last := standing.last) and last.iteration == standing.iteration:
-        lines.append(("Score after", score(last)))
+        lines.append(("Score after", score(last, config)))
         if (sticky := standing.sticky) and sticky.iteration == last.iteration:
-            lines.append((f"  sticky actions {sticky.sticky_actions:g}", score(sticky)))
+            lines.append((f"  sticky actions {sticky.sticky_actions:g}", score(sticky, config)))
     if best := standing.best:
-        lines.append(("Best snapshot", f"{score(best)}, after iteration {best.iteration}"))
+        lines.append(("Best snapshot", f"{score(best, config)}, after iteration {best.iteration}"))
     if lines:
         lines.append(("Protocol", config.protocol.describe()))
     lines.append(("Run folder", str(folder)))

@@ -9,6 +9,8 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
+import numpy as np
+
 from es.arrays import Vector
 from es.atari.protocol import Protocol
 from es.cluster.queue import Stopped
@@ -50,7 +52,9 @@ class Run:
         request = Request(file, merge(values, overrides or {}), run_name, folder)
         self._signals = StopSignals()
         self._trainer: Trainer | None = None
+        self._parameters: Vector | None = None  # of a run that was already finished
         self._stop_reason: str | None = None
+        self._failure: BaseException | None = None
         self._supervisor = Supervisor()
         with contextlib.ExitStack() as stack:
             stack.enter_context(self._signals.caught())
@@ -60,10 +64,11 @@ class Run:
             if self._world.rank == 0:
                 self._supervisor = FirstRankSupervisor(self._startup, progress, launched)
             stack.callback(self._supervisor.close)
+            self._config, self._standing = self._startup.config, self._startup.standing
+            self._epoch = launched - self._standing.seconds
+            self._world.on_tick = self._tick
+            self._set_up()
             self._cleanup = stack.pop_all()
-        self._config, self._standing = self._startup.config, self._startup.standing
-        self._epoch = launched - self._standing.seconds
-        self._world.on_tick = self._tick
         self._open = True
 
     @property
@@ -86,34 +91,47 @@ class Run:
         return last.mean if last and last.iteration == self._standing.iteration else None
 
     @property
+    def stop_reason(self) -> str | None:
+        """The signal or time limit that has stopped this launch, if any has."""
+        return self._stop_reason
+
+    @property
     def parameters(self) -> Vector:
-        """The present solution, read-only. On every rank or on none, before the first step."""
-        return self._started().optimizer.parameters
+        """The present solution, read-only."""
+        if self._trainer:
+            return self._trainer.optimizer.parameters
+        if self._parameters is None:
+            raise UsageError("The run was stopped while setting up. Open it again with es.Run.")
+        return self._parameters
 
     def step(self) -> Iteration | None:
         """One iteration, with its logs and any snapshot. None once finished or asked to stop."""
         if self.finished or self._stop_reason:
             return None
-        self._require_open()
-        trainer, result = self._started(), None
+        if not self._open or self._failure or not self._trainer:
+            raise UsageError("This run is closed, or has failed. Open it again with es.Run.")
+        result = None
         try:
             self._review()  # the start's, or one that was interrupted
             if not self.finished:
                 self._supervisor.doing(f"iteration {self._standing.iteration + 1}")
-                result = trainer.training_step()
+                result = self._trainer.training_step()
                 totals = ("iteration", "steps", "frames", "seconds")
                 self._advance(**{name: getattr(result, name) for name in totals})
                 self._supervisor.iteration(result, self._standing)
                 self._review()
         except Stopped:
             self._stop_reason = self._world.stop_reason or "a signal"
+        except BaseException as error:
+            self._failure = error  # the state is half updated, even if the caller carries on
+            raise
         return result
 
     def train(self, callback: Callable[[Iteration], object] | None = None) -> None:
-        """Step to the end. Rank 0 calls `callback` after each iteration; True stops the run."""
+        """Step to the end. Rank 0 calls `callback` after each iteration; True returns early."""
         while result := self.step():
-            if callback and self._world.from_first(lambda: bool(callback(result))):
-                self._stop_reason = "the callback"
+            if callback and self._world.from_first(lambda: _is_true(callback(result))):
+                return
 
     def close(self) -> None:
         """Save the state, and release the folder."""
@@ -128,9 +146,9 @@ class Run:
         if not self._open:
             return
         self._open = False
-        if error is not None:
+        if error := self._failure or error:
             self._supervisor.rescue()
-            self._cleanup.__exit__(kind, error, error.__traceback__)
+            self._cleanup.__exit__(type(error), error, error.__traceback__)
             return
         with self._cleanup:
             if self._trainer:
@@ -138,17 +156,17 @@ class Run:
             reason = None if self.finished else self._stop_reason or "the program"
             self._world.from_first(lambda: self._supervisor.end(self._standing, reason))
 
-    def _require_open(self) -> None:
-        if not self._open:
-            raise UsageError("This run is closed. Open it again with es.Run.")
-
-    def _started(self) -> Trainer:
-        if self._trainer is None:
-            self._require_open()
+    def _set_up(self) -> None:
+        if self.finished:
+            self._parameters = self._startup.saved_parameters()
+            return
+        try:
             self._trainer = trainer = self._startup.build_trainer()
-            trainer.clock = self._seconds
-            self._world.from_first(lambda: self._supervisor.begin(trainer))
-        return self._trainer
+        except Stopped:
+            self._stop_reason = self._world.stop_reason or "a signal"
+            return
+        trainer.clock = self._seconds
+        self._world.from_first(lambda: self._supervisor.begin(trainer))
 
     def _review(self) -> None:
         """Save and evaluate the present solution, if that is due."""
@@ -176,7 +194,8 @@ class Run:
     def _evaluate(self, protocol: Protocol, count: int) -> Evaluation | None:
         if count == 0:
             return None
-        episodes, standing = self._started().evaluate(protocol, count), self._standing
+        assert self._trainer
+        episodes, standing = self._trainer.evaluate(protocol, count), self._standing
         scores = [episode.score for episode in episodes]
         return Evaluation(
             iteration=standing.iteration,
@@ -205,6 +224,11 @@ class Run:
         if self._signals.received:
             self._world.request_stop(self._signals.received)
         self._supervisor.tick()
+
+
+def _is_true(value: object) -> bool:
+    """Not merely truthy: a callback that ends in `file.write(...)` returns a number."""
+    return isinstance(value, bool | np.bool_) and bool(value)
 
 
 def train(

@@ -1,5 +1,6 @@
 """From a request to a trainer on every rank, with every check made before any work."""
 
+import contextlib
 import dataclasses
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from es.atari.game import Game
 from es.atari.virtual_batch import collect_virtual_batch
 from es.cluster import launcher
 from es.cluster.memory import require_memory
+from es.cluster.queue import Stopped, WorkQueue
 from es.cluster.shared_noise import SharedNoiseTable, table_folders
 from es.cluster.world import World
 from es.config import Config
@@ -67,8 +69,12 @@ class Startup:
                 f"Shared memory is too small, so the noise table is a file in {noise.folder}."
             )
         # Meanwhile the other ranks are building the table.
-        batch = self._virtual_batch() if world.rank == 0 else np.empty(0, np.uint8)
+        batch = np.empty(0, np.uint8)
+        with contextlib.suppress(Stopped):
+            batch = self._virtual_batch() if world.rank == 0 else batch
         table_checksum = noise.fill()
+        if any(world.allgather(world.stop_reason)):
+            raise Stopped
         self.virtual_batch = self._broadcast(batch).reshape(-1, *OBSERVATION_SHAPE)
 
         policy = world.agree(lambda: network.policy(self.virtual_batch, config.backend))
@@ -82,6 +88,13 @@ class Startup:
         play = Player(self.game, policy, noise).play
         evaluations = config.eval_episodes or 0
         return Trainer(world, optimizer, play, config.protocol, evaluations, self.standing.steps)
+
+    def saved_parameters(self) -> Vector:
+        """Collective: the solution of a run that needs no trainer, being finished."""
+        saved = self.checkpoint.optimizer["parameters"] if self.checkpoint else []
+        parameters = self._broadcast(np.asarray(saved, np.float32))
+        parameters.flags.writeable = False
+        return parameters
 
     def snapshot(self, parameters: Vector, standing: Standing) -> Snapshot:
         config = self.config
@@ -128,6 +141,10 @@ class Startup:
             self.remarks.warnings.append(
                 f"No MPI library was found, so this run uses one core. {launcher.HOW_TO_GET_MPI}"
             )
+        elif self.world.size == 1 and (tasks := launcher.unused_slurm_tasks()):
+            self.remarks.warnings.append(
+                f"This Slurm job has {tasks} tasks, but this run uses one. Start it with mpirun."
+            )
         if self.config.backend == "numpy":
             why = kernel.why_missing() or 'the configuration says "backend": "numpy"'
             self.remarks.warnings.append(f"This run is on NumPy, which is much slower: {why}.")
@@ -169,7 +186,7 @@ class Startup:
             return self._initial.virtual_batch
         probability = self.config.virtual_batch_probability
         return collect_virtual_batch(
-            self.game, self.config.seed or 0, probability, self.world.pulse
+            self.game, self.config.seed or 0, probability, WorkQueue(self.world).hook
         )
 
     def _optimizer(self, noise: SharedNoiseTable) -> Optimizer:

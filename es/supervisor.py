@@ -109,20 +109,14 @@ class FirstRankSupervisor(Supervisor):
                 when = (
                     f"after iteration {standing.iteration}" if standing.iteration else "untrained"
                 )
-                self._console.say(f"Score {when}: {announcements.score(evaluation)}")
+                self._console.say(f"Score {when}: {announcements.score(evaluation, self._config)}")
         self._logger.offer(self._state())
 
     def end(self, standing: Standing, stop_reason: str | None) -> None:
         self._console.close()
         tally, logger, say = self._tally, self._logger, self._console.say
         extent = announcements.extent(standing)
-        if self._trainer is None:
-            if stop_reason:
-                return
-            logger.status("finished", standing)  # in case a kill came just before it was written
-            logger.flush()
-            say(f"Already finished, after {extent}. Raise --iterations or --frames to go on.")
-        else:
+        if self._trainer:
             self._standing = standing
             if tally.iterations:
                 logger.labelled([("TimeBreakdown", tally.breakdown())])
@@ -130,10 +124,21 @@ class FirstRankSupervisor(Supervisor):
             logger.save()  # first, for a launcher may allow only a second
             if standing.reviewed < standing.iteration:
                 self.snapshot(standing)
-            logger.status("stopped" if stop_reason else "finished", standing)
-            logger.flush()
-            resuming = f"Stopped by {stop_reason}, after {extent}. {self._how_to_resume()}"
-            say(resuming if stop_reason else f"Finished after {extent}.")
+        elif not self._startup.checkpoint:  # stopped while setting up
+            logger.config()
+        logger.status("stopped" if stop_reason else "finished", standing)
+        logger.flush()
+
+        if stop_reason:
+            folder = shlex.quote(str(self._startup.folder))
+            say(f"Stopped by {stop_reason}, after {extent}. To resume: --run-dir {folder}")
+        elif self._trainer:
+            say(f"Finished after {extent}.")
+        else:
+            say(
+                f"Already finished, after {extent}. Raise --iterations or --frames to go on, or"
+                " name another run with -r."
+            )
         if tally.iterations:
             say(f"{'Time in iterations':<22}{tally.breakdown()}")
             if advice := tally.advice(self._world.size):
@@ -149,9 +154,6 @@ class FirstRankSupervisor(Supervisor):
     def close(self) -> None:
         self._console.close()
         self._logger.close()
-
-    def _how_to_resume(self) -> str:
-        return f"To resume, train with --run-dir {shlex.quote(str(self._startup.folder))}"
 
     def _state(self) -> Checkpoint:
         assert self._trainer

@@ -21,7 +21,6 @@ from es.config.resolving import Remarks, resolve
 from es.errors import UsageError
 from es.optimizers import OPTIMIZERS
 from es.planning import Request, make_plan
-from es.runs.logger import stored_config
 
 PLAIN = DATA / "configs" / "plain.json"
 TEXT = PLAIN.read_text()
@@ -209,10 +208,13 @@ def test_a_folder_that_cannot_be_made_is_refused(refusal, tmp_path):
     assert "Cannot write to" in refusal(*flags(written(tmp_path, "") / "run"))
 
 
-def test_a_read_only_folder_is_refused(tmp_path):
-    (tmp_path / "locked").mkdir(mode=0o555)
-    as_a_user = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
-    status, output = launch([*as_a_user, *training(tmp_path / "locked")])
+@pytest.mark.parametrize(("mode", "folder"), [(0o555, "locked"), (0, "locked/run")])
+def test_a_folder_without_permission_is_refused(tmp_path, mode, folder):
+    (tmp_path / "locked").mkdir(mode=mode)
+    as_a_user = (
+        ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+    )
+    status, output = launch([*as_a_user, *training(tmp_path / folder)])
     assert (status, output.count("\n"), "Permission denied" in output) == (2, 1, True), output
 
 
@@ -354,8 +356,8 @@ def test_any_value_is_refused_or_survives_config_json(optimizer, key, value):
     base = {"game": "Qbert", "optimizer": optimizer}
     try:
         values = merge(base, read_assignment(f"{key}={json.dumps(value)}"))
-        stored = stored_config(resolve(values, 8, True, Remarks()))
+        stored = resolve(values, 8, True, Remarks()).stored()
     except UsageError:
         return
     again = resolve(json.loads(json.dumps(stored, allow_nan=False)), 3, True, Remarks())
-    assert stored_config(again) == stored
+    assert again.stored() == stored

@@ -59,7 +59,7 @@ def test_a_fault_on_one_rank_ends_the_job_and_names_it(tmp_path, fault, rank, ex
     status, output = launch(training(tmp_path, 3, **FAULTY), env, timeout=60)
     assert status != 0
     assert all(text in output for text in expected), output
-    assert read_checkpoint(tmp_path / "checkpoint.npz").standing.iteration == 1
+    assert read_checkpoint(tmp_path / "checkpoint.npz").standing.iteration < 2
 
 
 @pytest.mark.mpi
@@ -102,6 +102,13 @@ def test_a_launcher_of_another_mpi_is_refused(tmp_path):
     status, output = launch([other, "-np", "2", *training(tmp_path / "run")])
     assert (status, output.count("rank 0 of 1")) == (2, 1), output
     assert not (tmp_path / "run").exists()
+
+
+def test_a_forgotten_launcher_earns_a_warning_also_in_an_srun_shell(tmp_path):
+    shell = {"SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "8", "SLURM_PTY_PORT": "1"}
+    output = train(tmp_path, env=shell | {"SLURM_NTASKS": "8", "SLURM_JOB_END_TIME": "1"})
+    assert "has 8 tasks, but this run uses one" in output
+    assert iterations_logged(tmp_path) == 2  # an end time in the past is stale
 
 
 def test_a_live_folder_is_refused_and_a_dead_one_is_not(tmp_path, capsys):

@@ -75,6 +75,16 @@ def test_tensorflow_trains_under_mpirun(tmp_path, change):
 
 
 @pytest.mark.mpi
+def test_the_collectives_of_large_jobs_give_the_same_bits(tmp_path):
+    large = "import es.cluster.world as w; w.mpi_library(); import es.cluster.mpi as m\n"
+    large += "m.MOST_RANKS_FOR_POLLING = 1\n"
+    runs = json.dumps({str(tmp_path / "large"): QUICK})
+    status, output = launch(command(["-c", large + MANY_RUNS, runs], 2))
+    assert status == 0, output
+    assert [outcome(tmp_path / "large")] == outcomes([{}], 1, tmp_path)
+
+
+@pytest.mark.mpi
 def test_a_mistake_is_reported_once(tmp_path):
     status, output = launch(training(tmp_path / "run", 3, game="Sequest"))
     assert (status, output.count("Did you mean 'Seaquest'"), "Traceback" in output) == (2, 1, False)

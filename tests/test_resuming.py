@@ -10,9 +10,11 @@ import psutil
 import pytest
 from launching import (
     QUICK,
+    command,
     finish,
     flags,
     iterations_logged,
+    launch,
     outcome,
     rank_processes,
     started,
@@ -108,7 +110,7 @@ def test_a_signal_to_any_rank_stops_all_in_mid_iteration(tmp_path, ranks, victim
 def test_a_time_limit_stops_in_mid_iteration(tmp_path, monkeypatch, capsys, source):
     limit = ["--time-limit", "1s"] if source == "flag" else []
     if source == "slurm":
-        monkeypatch.setenv("SLURM_JOB_END_TIME", str(int(time.time()) + 2))
+        monkeypatch.setenv("SLURM_JOB_END_TIME", str(int(time.time()) + 3))
     assert main(["train", *flags(tmp_path, population=50_000), *limit]) == 0
     assert state(tmp_path) == "stopped"
     assert ("time limit" if limit else "Slurm job") in capsys.readouterr().out
@@ -119,7 +121,7 @@ def test_a_stop_in_a_later_round_discards_the_whole_iteration(tmp_path, optimize
     config = QUICK | {"optimizer": optimizer, "iterations": 1}
     es.train(config, run_dir=tmp_path / "whole", progress="none")
     with es.Run(config, run_dir=tmp_path / "stopped", progress="none") as run:
-        trainer = run._started()
+        trainer = run._trainer
         tell = trainer.optimizer.tell
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(
@@ -188,6 +190,50 @@ def test_without_a_whole_checkpoint_nothing_is_overwritten(half, capsys, damage)
     assert main(["train", *flags(half, iterations=4)]) == 2
     assert "--init-from" in capsys.readouterr().err
     assert files(half) == before
+
+
+def test_closing_after_a_caught_error_keeps_the_last_whole_iteration(tmp_path, whole):
+    with es.Run(QUICK, run_dir=tmp_path, progress="none") as run:
+        run.step()
+        run._trainer._summarise = None  # fails after the update
+        with pytest.raises(TypeError):
+            run.step()
+        with pytest.raises(es.UsageError, match="has failed"):
+            run.step()
+    es.train(QUICK | {"iterations": 4}, run_dir=tmp_path, progress="none")
+    assert outcome(tmp_path) == outcome(whole)
+
+
+def test_a_stop_while_setting_up_keeps_the_seed(tmp_path):
+    slow = flags(tmp_path, seed=None, virtual_batch_probability=0.0001)  # ten minutes' worth
+    assert main(["train", *slow, "--time-limit", "0.5"]) == 0
+    saved = (tmp_path / "config.json").read_text()
+    assert main(["train", *slow, "--time-limit", "0.5"]) == 0
+    assert (state(tmp_path), (tmp_path / "config.json").read_text()) == ("stopped", saved)
+
+
+@pytest.mark.mpi
+def test_one_rank_may_read_a_finished_runs_parameters(half):
+    code = "import es, sys; run = es.train({}, run_dir=sys.argv[1])"
+    code += "; run.rank and print('sum', run.parameters.sum())"
+    status, output = launch(command(["-c", code, half], 2), timeout=60)
+    assert (status, f"sum {es.load(half).parameters.sum()!s}" in output) == (0, True), output
+
+
+def test_only_true_ends_training_and_it_can_go_on(tmp_path):
+    with es.Run(QUICK | {"iterations": 3}, run_dir=tmp_path, progress="none") as run:
+        run.train(lambda result: True)
+        assert not run.finished
+        run.train(lambda result: 7)
+        assert (run.finished, run.stop_reason) == (True, None)
+
+
+def test_restoring_drops_what_an_abandoned_iteration_added():
+    optimizer = es.make_optimizer("CanonicalES", [0.0])
+    before = optimizer.state()
+    optimizer.rounds_played = 1
+    optimizer.restore(before)
+    assert optimizer.state().keys() == before.keys()
 
 
 def test_an_error_in_a_callback_keeps_the_last_iteration(tmp_path):

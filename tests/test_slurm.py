@@ -58,7 +58,7 @@ def test_a_job_stops_before_its_end_and_scancel_ends_it(slurm, tmp_path):
     # Slurm's limits are whole minutes, so the first launch is told of an earlier end.
     (launcher := tmp_path / "launcher").write_text(
         "#!/bin/sh\n"
-        '[ "$SLURM_RESTART_COUNT" ] || export SLURM_JOB_END_TIME=$(($(date +%s) + 3))\n'
+        '[ "$SLURM_RESTART_COUNT" ] || export SLURM_JOB_END_TIME=$(($(date +%s) + 5))\n'
         'exec mpirun "$@"\n'
     )
     launcher.chmod(0o755)

@@ -30,6 +30,8 @@ def detect() -> Launch | None:
     for launcher, *names in _VARIABLES:
         rank, size = (os.environ.get(name, "") for name in names)
         if rank.isdecimal() and size.isdecimal():
+            if launcher == "srun" and rank == "0" and "SLURM_PTY_PORT" in os.environ:
+                return None  # the shell of `srun --pty`, not one of several copies
             if names[0] == "PMI_RANK" and "MPI_LOCALNRANKS" not in os.environ:
                 launcher = "srun --mpi=pmi2" if "SLURM_PROCID" in os.environ else "a PMI launcher"
             return Launch(launcher, int(rank), int(size))
@@ -85,9 +87,16 @@ def slurm_job_name() -> str | None:
     return os.environ.get("SLURM_JOB_ID")
 
 
+def unused_slurm_tasks() -> int:
+    """The job's tasks, if it has several and this process was started without a launcher."""
+    tasks = os.environ.get("SLURM_NTASKS", "")
+    return int(tasks) if tasks.isdecimal() and int(tasks) > 1 and detect() is None else 0
+
+
 def slurm_seconds_left() -> float | None:
     """Until Slurm ends this job, if it will."""
-    if (end := os.environ.get("SLURM_JOB_END_TIME", "")).isdecimal():
+    end = os.environ.get("SLURM_JOB_END_TIME", "")
+    if end.isdecimal() and int(end) > time.time():  # in the past, the job has been extended
         return int(end) - time.time()
     if not (job := os.environ.get("SLURM_JOB_ID")):
         return None

@@ -24,6 +24,9 @@ from es.cluster.world import World
 _SHORTEST_SLEEP, _LONGEST_SLEEP = 2e-5, 2e-3  # seconds
 _START_SECONDS = 900  # for the blocking calls that set MPI up
 _ABORT_SECONDS = 10
+# Non-blocking collectives use naive algorithms, all-to-all or a ring, and advance only when polled.
+# Larger jobs sleep in a barrier instead, and then make the blocking call, with no one to await.
+MOST_RANKS_FOR_POLLING = 96
 
 
 class Message(enum.IntEnum):
@@ -37,7 +40,7 @@ def start() -> int:
     """Start MPI, and return the number of ranks."""
     if not MPI.Is_initialized():
         handler = signal.getsignal(signal.SIGUSR1)
-        with _bounded():
+        with _bounded(_START_SECONDS):
             MPI.Init_thread(MPI.THREAD_FUNNELED)  # rank 0 writes files from a second thread
         if callable(handler):  # MPICH has replaced it
             signal.signal(signal.SIGUSR1, handler)
@@ -45,8 +48,9 @@ def start() -> int:
 
 
 @contextlib.contextmanager
-def _bounded() -> Iterator[None]:
-    faulthandler.dump_traceback_later(_START_SECONDS, exit=True, file=2)
+def _bounded(seconds: float) -> Iterator[None]:
+    """End the process if a blocking call takes longer."""
+    faulthandler.dump_traceback_later(seconds, exit=True, file=2)
     try:
         yield
     finally:
@@ -56,7 +60,7 @@ def _bounded() -> Iterator[None]:
 class MpiWorld(World):
     def __init__(self, library: str | None) -> None:
         super().__init__(library)
-        with _bounded():
+        with _bounded(_START_SECONDS):
             self._all = MPI.COMM_WORLD.Dup()
             self._node = self._all.Split_type(MPI.COMM_TYPE_SHARED)
         self.rank, self.size = self._all.Get_rank(), self._all.Get_size()
@@ -66,7 +70,8 @@ class MpiWorld(World):
         self._envelope = MPI.Status()
         self._sending: list[MPI.Request] = []
         self._ticket: int | None = None
-        self._stop_announced = self._closing = False
+        self._stop_announced: float | None = None  # when
+        self._closing = False
         # Rank 0 listens for all the others, and they for rank 0. Silence is measured on a clock
         # that stands still while this rank does, so a suspended job is not taken for a dead one.
         self._clock, self._last_tick, self._last_sign = 0.0, time.monotonic(), 0.0
@@ -99,18 +104,20 @@ class MpiWorld(World):
         return ticket
 
     def broadcast(self, array: NDArray[Any]) -> None:
-        self._wait(self._all.Ibcast(array).Test)
+        self._collective(self._all.Ibcast, self._all.Bcast, array)
 
     def allgather_rows(self, row: NDArray[Any]) -> NDArray[Any]:
         rows = np.empty((self.size, row.size), row.dtype)
-        self._wait(self._all.Iallgather(row, rows).Test)
+        self._collective(self._all.Iallgather, self._all.Allgather, row, rows)
         return rows
 
     def allgather_bytes(self, data: bytes) -> list[bytes]:
         sizes = self.allgather_rows(np.array([len(data)], np.int64))[:, 0]
         ends = np.cumsum(sizes).tolist()
         gathered = bytearray(ends[-1])
-        self._wait(self._all.Iallgatherv(data, (gathered, sizes.tolist())).Test)
+        self._collective(
+            self._all.Iallgatherv, self._all.Allgatherv, data, (gathered, sizes.tolist())
+        )
         return [bytes(gathered[begin:end]) for begin, end in zip([0, *ends], ends, strict=False)]
 
     def node_barrier(self) -> None:
@@ -143,6 +150,18 @@ class MpiWorld(World):
         self._node.Free()
         self._all.Free()
 
+    def _collective(
+        self, polled: Callable[..., MPI.Request], blocking: Callable[..., None], *buffers: Any
+    ) -> None:
+        if self.size <= MOST_RANKS_FOR_POLLING:
+            self._wait(polled(*buffers).Test)
+            return
+        self._wait(self._all.Ibarrier().Test)
+        began = time.perf_counter()
+        with _bounded(self.silence_limit):
+            blocking(*buffers)
+        self.waited += time.perf_counter() - began
+
     def _has_mail(self) -> bool:
         return self._all.Iprobe(status=self._envelope)
 
@@ -168,8 +187,8 @@ class MpiWorld(World):
         self._last_tick = now
         self._sending = [request for request in self._sending if not request.Test()]
         super()._tick(now)
-        if self.stop_reason and not self._stop_announced:
-            self._stop_announced = True
+        if self.stop_reason and self._stop_announced is None:
+            self._stop_announced = self._clock
             for rank in self._heard:
                 self._send(rank, Message.STOP, self.rank)
         if now - self._last_sign >= self.silence_limit / 8:
@@ -185,3 +204,5 @@ class MpiWorld(World):
                 " the limit with --set rank_timeout=30m.",
                 1,
             )
+        if self._stop_announced is not None and self._clock - self._stop_announced > 2 * limit:
+            self.abort("es: error: the ranks did not stop together. Do all make the same calls?", 1)

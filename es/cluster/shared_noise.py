@@ -37,10 +37,15 @@ class SharedNoiseTable(NoiseTable):
         super().__init__(self._table)
 
     def fill(self) -> int:
-        """Build the table and return its checksum. A rank that comes late finds less to do."""
+        """Build the table and return its checksum. A rank that comes late finds less to do.
+
+        A stop request leaves the table unfinished.
+        """
         world, chunks = self._world, len(self._claims)
         first = chunks * world.node_rank // world.node_size
         for index in (*range(first, chunks), *range(first)):
+            if world.stop_reason:
+                break
             # Two ranks may claim a chunk at once. That is harmless: they write the same bytes.
             if not self._claims[index]:
                 self._claims[index] = 1

@@ -78,7 +78,7 @@ def run(arguments: argparse.Namespace) -> int:
             run_name=arguments.run_name,
             progress=arguments.progress,
         ) as training:
-            if early.received:
+            if early.received:  # hand it on to the run's own handler
                 signal.raise_signal(signal.SIGTERM)
             training.train()
     if (launch := launcher.detect()) and launch.size > 1:

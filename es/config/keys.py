@@ -95,5 +95,9 @@ class Config(Schema):
             return final, 0
         return final, final if self.sticky_episodes is None else self.sticky_episodes
 
+    def stored(self) -> dict[str, Any]:
+        """config.json. The time limit belongs to a launch, not to the run."""
+        return self.model_dump(mode="json", exclude={"time_limit", "ep_per_cpu"})
+
     def search(self) -> dict[str, Any]:
         return self.model_dump(mode="json", include=set(SEARCH_KEYS))

@@ -178,18 +178,23 @@ class Optimizer(abc.ABC):
         """Everything that changes, as read-only plain data. Take it between iterations."""
         if self.parameters.dtype != np.float32:  # a float64 factor widens it unnoticed
             self.parameters = self.parameters.astype(np.float32)
-        state = {}
-        for name, value in list(vars(self).items()):
-            if not name.startswith("_") and name not in _FIXED:
-                state[name] = _frozen(value, f"{type(self).__name__}.{name}")
+        state = {
+            name: _frozen(getattr(self, name), f"{type(self).__name__}.{name}")
+            for name in sorted(self._state_names())
+        }
         self._adopt(state)
         return state
 
     def restore(self, state: State) -> None:
         """Go back, or on, to a state from an optimizer with the same settings."""
         self._rounds, self._asked = None, []
+        for name in self._state_names() - state.keys():  # set in an iteration that was abandoned
+            delattr(self, name)
         self._adopt(state)
         self.state()
+
+    def _state_names(self) -> set[str]:
+        return {name for name in vars(self) if not name.startswith("_")} - _FIXED
 
     def _adopt(self, state: State) -> None:
         for name, value in state.items():

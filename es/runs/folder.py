@@ -1,10 +1,9 @@
 """Where a run lives, and making sure that one job alone writes there."""
 
-import itertools
 import os
 import socket
-import time
 from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
 
 from es.cluster import launcher
@@ -29,14 +28,17 @@ def default_folder(game: str, optimizer: str, name: str | None) -> Path:
         return parent / name
     if job := launcher.slurm_job_name():
         return parent / job
-    now = time.strftime("%Y-%m-%d_%H-%M-%S")
-    names = (f"{now}_{number}" if number > 1 else now for number in itertools.count(1))
-    return next(parent / name for name in names if not os.path.lexists(parent / name))
+    # To the millisecond, so that runs started together get a folder each.
+    return parent / datetime.now().strftime("%Y-%m-%d_%H-%M-%S.%f")[:-3]
 
 
 def require_unused(folder: Path) -> None:
     """Refuse a folder with files that a new run would overwrite."""
-    if found := [path.name for pattern in _RUN_FILES for path in folder.glob(pattern)]:
+    try:
+        found = [path.name for pattern in _RUN_FILES for path in folder.glob(pattern)]
+    except OSError as error:
+        raise _unwritable(folder, error) from None
+    if found:
         raise UsageError(
             f"{folder} holds {found[0]}, but no {CONFIG} of a run that es can resume. Choose"
             " another folder with -r or --run-dir; --init-from starts from the parameters there."
@@ -87,10 +89,7 @@ class FolderLock:
                 " with -r or --run-dir."
             ) from None
         except OSError as error:
-            raise UsageError(
-                f"Cannot write to {folder} on {socket.gethostname()}: {error.strerror}. Choose"
-                " another folder with --run-dir."
-            ) from None
+            raise _unwritable(folder, error) from None
 
     @property
     def is_lost(self) -> bool:
@@ -99,3 +98,10 @@ class FolderLock:
 
     def release(self) -> None:
         self._lease.release()
+
+
+def _unwritable(folder: Path, error: OSError) -> UsageError:
+    return UsageError(
+        f"Cannot write to {folder} on {socket.gethostname()}: {error.strerror}. Choose another"
+        " folder with --run-dir."
+    )

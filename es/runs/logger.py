@@ -41,24 +41,28 @@ class Logger:
         self._unsaved: Checkpoint | None = None
         self._saved_at = time.monotonic()
         self._keep_previous = True
+        self._saving: Future[None] | None = None
 
     def open(self, checkpoint: Checkpoint, latest_is_damaged: bool) -> list[str]:
         """Bring the folder to the checkpoint's state. Returns the logs found cut short."""
         self._keep_previous = not latest_is_damaged  # or it would push out the only whole one
 
         def write() -> None:
-            write_json(self._folder / CONFIG, stored_config(self._config))
             if not (self._folder / BATCH).exists():
                 with replacing(self._folder / BATCH) as file:
                     np.save(file, checkpoint.virtual_batch)
             self._logs = Logs(self._folder, checkpoint.log_sizes)
 
+        self.config()
         self._submit(write)
         self.flush()
         if self._config.tensorboard:
             self._submit(self._open_events)
         self.status("running", checkpoint.standing)
         return self._logs.shortened
+
+    def config(self) -> None:
+        self._submit(lambda: write_json(self._folder / CONFIG, self._config.stored()))
 
     def labelled(self, pairs: Iterable[tuple[str, object]]) -> None:
         self._submit(lambda: self._logs.labelled(pairs))
@@ -95,7 +99,8 @@ class Logger:
 
     def tick(self) -> None:
         # Checked during iterations too, so that a long one does not put those before it at risk.
-        if time.monotonic() - self._saved_at >= self._config.checkpoint_every:
+        is_due = time.monotonic() - self._saved_at >= self._config.checkpoint_every
+        if is_due and (self._saving is None or self._saving.done()):  # none pile up on a slow disk
             self.save()
         if self._lock.is_lost and not self.failure:
             self.failure = RunError(
@@ -115,6 +120,7 @@ class Logger:
             write_checkpoint(self._folder, whole, keep_previous)
 
         self._submit(write)
+        self._saving = self._pending[-1]
         self.status("running", checkpoint.standing)
 
     def flush(self) -> None:
@@ -155,8 +161,3 @@ class Logger:
                 " last checkpoint is whole. Free some space or mend the disk; the same command"
                 " then resumes it."
             )
-
-
-def stored_config(config: Config) -> dict[str, object]:
-    """config.json. The time limit belongs to a launch, not to the run."""
-    return config.model_dump(mode="json", exclude={"time_limit", "ep_per_cpu"})
