@@ -17,6 +17,11 @@ fail() {
     exit 2
 }
 
+quietly() {
+    local output
+    output=$("$@" 2>&1) || fail "$output"
+}
+
 make_environment() {
     [ -x "$venv/bin/pip" ] && return
     local base=${PYTHON:-python3}
@@ -69,14 +74,15 @@ train() {
 }
 
 demonstrate() {
-    local folder=logs/KungFuMaster/CanonicalESOptimizer/demo_$(date +%Y-%m-%d_%H-%M-%S)
+    local folder
+    folder=logs/KungFuMaster/CanonicalESOptimizer/demo_$(date +%Y-%m-%d_%H-%M-%S)
     [ "$PWD" = "$root" ] || folder=$root/$folder
     train -c "$root/configurations/demo.json" --run-dir "$folder"
     grep -qs '"finished"' "$folder/status.json" || return 0
-    "$python" -m es report "$folder" -o "$folder/curve.png" >/dev/null
-    "$python" -m es replay "$folder" --episodes 1 --video "$folder/play.mp4" >/dev/null
+    printf '%-22s%s\n' "  after" "source $(printf %q "$venv/bin/activate")"
+    quietly "$python" -m es report "$folder" -o "$folder/curve.png"
+    quietly "$python" -m es replay "$folder" --episodes 1 --video "$folder/play.mp4"
     printf '%-22s%s\n' "Learning curve" "$folder/curve.png" "Video" "$folder/play.mp4"
-    echo "For that command, first: source $(printf %q "$venv/bin/activate")"
 }
 
 check() {
