@@ -75,6 +75,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("experiment", choices=EXPERIMENTS)
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--only", nargs="+", metavar="VARIANT", help="train just these")
     parser.add_argument("--jobs", type=int, default=usable_cores(), help="0 only reports")
     parser.add_argument("--folder", type=Path, default=ROOT / "logs/learning")
     arguments = parser.parse_args()
@@ -89,7 +90,8 @@ def main():
     }
     if arguments.jobs:
         with ThreadPoolExecutor(arguments.jobs) as pool:
-            list(pool.map(lambda job: train(*job), jobs.values()))
+            wanted = [job for (v, _), job in jobs.items() if v in (arguments.only or [v])]
+            list(pool.map(lambda job: train(*job), wanted))
     runs, folders = {}, []
     for (variant, seed), (folder, _) in jobs.items():
         if finished := summary(folder):
