@@ -37,9 +37,13 @@ install() {
     sources=$(cat "$root"/{pyproject.toml,setup.py} "$root"/es/kernel/*.[ch] | cksum)
     [ "$(cat "$stamp" 2>/dev/null)" = "$sources" ] && return
     echo "Installing es${1:+[$1]} into $venv ..." >&2
-    (cd "$root" && "$python" -m pip install -q --disable-pip-version-check -e ".${1:+[$1]}") >&2
+    # Python compiles what it imports, so compiling everything ahead is time lost.
+    (cd "$root" && "$python" -m pip install -q --disable-pip-version-check --no-compile \
+        -e ".${1:+[$1]}") >&2
     # Without a kernel, try again next time: a compiler may have come.
-    if compgen -G "$root/es/kernel/_native*.so" >/dev/null; then echo "$sources" >"$stamp"; fi
+    if compgen -G "$root/es/kernel/_native*.so" >/dev/null; then
+        echo "$sources" | tee "$venv/.installed" >"$stamp"
+    fi
 }
 
 # Whether the words, or a JSON file or plug-in module that they name, mention TensorFlow.
@@ -63,9 +67,14 @@ sys.exit(not re.search("tensorflow|keras", " ".join(texts), re.IGNORECASE))
 PYTHON
 }
 
-train() {
+install_with_mpi() {
     # A wheel's MPI would be loaded before the machine's own, and break that one's mpirun.
     command -v mpirun >/dev/null || install mpich
+    install
+}
+
+train() {
+    install_with_mpi
     local ranks=${ES_RANKS:-$("$python" -c 'from es.cluster.launcher import usable_cores as n; print(n())')}
     # Open MPI's consent to containers and to hardware threads. Other MPIs ignore these.
     OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1 \
@@ -81,13 +90,14 @@ demonstrate() {
     grep -qs '"finished"' "$folder/status.json" || return 0
     printf '%-22s%s\n' "  after" "source $(printf %q "$venv/bin/activate")"
     quietly "$python" -m es report "$folder" -o "$folder/curve.png"
-    quietly "$python" -m es replay "$folder" --episodes 1 --video "$folder/play.mp4"
+    quietly "$python" -m es replay "$folder" --episodes 1 --video "$folder/play.mp4" \
+        --video-length 60s
     printf '%-22s%s\n' "Learning curve" "$folder/curve.png" "Video" "$folder/play.mp4"
 }
 
 check() {
     install test
-    command -v mpirun >/dev/null || install mpich
+    install_with_mpi
     cd "$root"
     ruff check .
     ruff format --check .
@@ -96,17 +106,17 @@ check() {
 }
 
 make_environment
-[ "${1-}" = test ] || install
 case ${1-} in
 "") demonstrate ;;
 test) check "${@:2}" ;;
--h | --help) sed -n '2,7s/^# \{0,1\}//p' "${BASH_SOURCE[0]}" && echo && "$python" -m es.main --help ;;
+-h | --help) install && sed -n '2,7s/^# \{0,1\}//p' "${BASH_SOURCE[0]}" && echo && "$python" -m es.main --help ;;
 export)
     install onnx
     [[ " $* " == *".onnx "* && " $* " != *".keras "* ]] || install tensorflow
     exec "$python" -m es "$@"
     ;;
 replay | report | doctor)
+    install_with_mpi
     [[ " $* " != *" --watch "* ]] || install watch
     [[ " $* " != *" --allow-import "* && " $* " != *[\ =]"tensorflow "* ]] || install tensorflow
     exec "$python" -m es "$@"
