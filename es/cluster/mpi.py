@@ -39,6 +39,8 @@ class Message(enum.IntEnum):
 def start() -> int:
     """Start MPI, and return the number of ranks."""
     if not MPI.Is_initialized():
+        # Without a launcher, Open MPI 4 would start a daemon, which fails where there is no ssh.
+        os.environ.setdefault("OMPI_MCA_ess_singleton_isolated", "1")
         handler = signal.getsignal(signal.SIGUSR1)
         with _bounded(_START_SECONDS):
             MPI.Init_thread(MPI.THREAD_FUNNELED)  # rank 0 writes files from a second thread
