@@ -48,6 +48,12 @@ QUICK = {
 }
 
 
+def why_not_mpich():
+    """For tests that use MPICH's launcher options, or PMI-2."""
+    is_the_wheels = MPIRUN and Path(MPIRUN).parent == Path(sys.executable).parent
+    return None if is_the_wheels else "needs the mpich wheel"
+
+
 def flags(folder, **changes):
     """The flags of a quick run in `folder`. A change to None leaves that key out."""
     values = {key: value for key, value in (QUICK | changes).items() if value is not None}

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import psutil
-from launching import ENVIRONMENT, ROOT, launch, wait_until
+from launching import ENVIRONMENT, ROOT, launch, wait_until, why_not_mpich
 
 PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"], "/usr/sbin"])
 ENDED = ("COMPLETED", "FAILED", "CANCELLED", "TIMEOUT")
@@ -45,7 +45,7 @@ def why_unavailable():
     for program in ("munged", "slurmctld", "slurmd", "sbatch"):
         if not shutil.which(program, path=PATH):
             return f"{program} is missing (Debian: slurmctld slurmd slurm-client munge)"
-    return None if os.geteuid() == 0 else "slurmd needs root"
+    return why_not_mpich() if os.geteuid() == 0 else "slurmd needs root"
 
 
 class Slurm:

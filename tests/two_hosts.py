@@ -10,7 +10,7 @@ import subprocess
 from pathlib import Path
 
 import psutil
-from launching import MPIRUN, wait_until
+from launching import MPIRUN, wait_until, why_not_mpich
 
 ADDRESSES = {"alpha": "10.77.0.1", "beta": "10.77.0.2"}
 ENVIRONMENT = {
@@ -29,7 +29,7 @@ def why_unavailable():
     if not (_IP and shutil.which("unshare") and shutil.which("nsenter")):
         return "ip, unshare or nsenter is missing (Debian: iproute2 util-linux)"
     trial = subprocess.run(["unshare", *_NAMESPACES, "true"], capture_output=True, timeout=10)
-    return "making namespaces needs root" if trial.returncode else None
+    return "making namespaces needs root" if trial.returncode else why_not_mpich()
 
 
 class Hosts:
