@@ -16,7 +16,7 @@ from es.optimizers.canonical import CanonicalESOptimizer
 from es.optimizers.canonical_mean import CanonicalESMeanOptimizer
 from es.optimizers.ga import GAOptimizer
 from es.optimizers.ncs import NCSOptimizer, bhattacharyya
-from es.optimizers.openai import OpenAIOptimizer, centred_ranks
+from es.optimizers.openai import OpenAIOptimizer, centred_powers, centred_ranks
 from es.optimizers.sep_cma import SepCMAOptimizer
 
 NOISE = NoiseTable.build(100_000)
@@ -135,6 +135,28 @@ def test_openai_ties_share_their_mean_rank():
     es = openai(update_rule="sgd", momentum=0, weight_decay=0)
     play(es, [7, 0, 0, 0])  # g = (2, 0)/6
     assert_allclose(es.parameters, [1 + 0.1 / 3, -2], rtol=1e-6)
+
+
+def test_openai_weighs_powers_of_the_scores():
+    es = openai(update_rule="sgd", momentum=0, weight_decay=0, score_power=2)
+    # Squared leads 9, 0, 1, 4 have mean 3.5 and deviation 3.5, so the pairs weigh 9 and -3 times
+    # 0.3 / (3.5 x 4), and g = (9, -18) x 3/140.
+    play(es, [4, 1, 2, 3])
+    assert_allclose(es.parameters, [1 + 2.7 / 140, -2 - 5.4 / 140], rtol=1e-6)
+    play(es, [-6, -6, -6, -6])
+    assert es.figures["update_skipped"] == 1
+
+
+@pytest.mark.parametrize("power", [1, 2, 16])
+def test_powers_keep_the_order_and_ignore_the_unit_of_score(power):
+    random = np.random.RandomState(power)
+    for _ in range(20):
+        scores = random.permutation(30)[: random.randint(2, 30)] - 10.0
+        u = centred_powers(scores, power)
+        plain = (scores - scores.min()) ** power
+        assert_allclose(u, 0.3 * (plain - plain.mean()) / plain.std(), atol=1e-12)
+        assert (np.diff(u[np.argsort(scores)]) >= 0).all()
+        assert_allclose(centred_powers(1e100 * scores + 5e100, power), u, atol=1e-12)
 
 
 def test_openai_skips_the_update_when_every_pair_ties():

@@ -1,5 +1,6 @@
 """The evolution strategy of Salimans, Ho, Chen, Sidor and Sutskever (2017)."""
 
+import math
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -12,6 +13,7 @@ from es.schema import choose
 
 _BETA_2 = 0.999
 _EPSILON = 1e-8
+_RANK_DEVIATION = 0.3  # of centred ranks, nearly
 
 
 class OpenAISettings(Settings):
@@ -23,6 +25,7 @@ class OpenAISettings(Settings):
         Literal["adam", "sgd"],
         BeforeValidator(lambda rule: choose(rule, ("adam", "sgd"), "settings.update_rule")),
     ] = "adam"
+    score_power: int | None = Field(default=None, ge=1, le=16)  # None: ranks
 
 
 class OpenAIOptimizer(Optimizer):
@@ -54,7 +57,8 @@ class OpenAIOptimizer(Optimizer):
             for sign in (1, -1)
         ]
 
-        u = centred_ranks(scores)
+        power = self.settings.score_power
+        u = centred_powers(scores, power) if power else centred_ranks(scores)
         weights = (u[0::2] - u[1::2]) / self.population
         if not weights.any():  # Adam would blow the weight decay alone up to a full step
             return {"step_norm": 0, "update_skipped": 1}
@@ -90,3 +94,16 @@ def centred_ranks(scores: Scores) -> Scores:
     ordered = np.sort(scores)
     ranks = (np.searchsorted(ordered, scores) + np.searchsorted(ordered, scores, "right") - 1) / 2
     return ranks / (len(scores) - 1) - 0.5
+
+
+def centred_powers(scores: Scores, power: int) -> Scores:
+    """Each score's lead over the worst, to a power, with the mean and spread of centred ranks.
+
+    Ranks give a rare discovery no more weight than the best ordinary episode has.
+    """
+    leads: Scores = scores - scores.min()
+    if not leads.any():
+        return leads
+    u: Scores = np.array([exact.power(lead, power) for lead in (leads / leads.max()).tolist()])
+    u -= math.fsum(u) / len(u)
+    return u * (_RANK_DEVIATION / math.sqrt(math.fsum(u * u) / len(u)))
