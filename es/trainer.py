@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeAlias
@@ -37,6 +38,7 @@ class Trainer:
     protocol: Protocol  # with its frame skip filled in
     eval_episodes: int = 1
     steps: int = 0  # of training, so far
+    shared_start: bool = False
     clock: Callable[[], float] = time.monotonic  # the run's seconds
 
     def __post_init__(self) -> None:
@@ -55,8 +57,9 @@ class Trainer:
                 candidates = optimizer.ask()
             for number, candidate in enumerate(candidates, asked):
                 tasks += _tasks(number, candidate)
+            start_of = functools.partial(self._training_start, asked)
             try:  # ranks pull tasks, then Allgather the results
-                played = self._play_all(tasks, self._training_start, timers)
+                played = self._play_all(tasks, start_of, timers)
             except Stopped:
                 optimizer.restore(before)
                 raise
@@ -75,10 +78,16 @@ class Trainer:
         played = self._play_all(tasks, lambda t: numbered_start(protocol, t.episode), Timers())
         return [played[i % distinct] for i in range(count)]
 
-    def _training_start(self, task: Task) -> Start:
+    def _training_start(self, first: int, task: Task) -> Start:
+        """`first` is the number of the first candidate of this round."""
         protocol, optimizer = self.protocol, self.optimizer
-        label = "solution" if task.number is None else task.number
-        seed = exact.draw(optimizer.seed, "episode", optimizer.iteration, label, task.episode)
+        draw = functools.partial(exact.draw, optimizer.seed, "episode", optimizer.iteration)
+        if task.number is None:
+            seed = draw("solution", task.episode)
+        elif self.shared_start:  # consecutive, so that a candidate meets no start twice
+            seed = draw("shared", first) + task.episode
+        else:
+            seed = draw(task.number, task.episode)
         cap = min(protocol.max_steps, task.candidate.max_steps or protocol.max_steps)
         return Start(protocol.noops(seed), cap, protocol.sticky_actions, seed)
 

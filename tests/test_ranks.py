@@ -4,8 +4,9 @@ import json
 
 import numpy as np
 import pytest
-from launching import QUICK, command, launch, outcome, train, training
+from launching import QUICK, ROOT, command, launch, outcome, train, training
 
+import es
 from es.atari.protocol import Protocol
 from es.cluster.world import World
 from es.optimizers import OPTIMIZERS, make_optimizer
@@ -57,6 +58,18 @@ def test_1_2_3_and_8_ranks_give_the_same_bits(tmp_path):
 def test_every_optimizer_gives_the_same_bits_on_1_and_3_ranks(tmp_path):
     configs = [{"optimizer": name, "snapshot_episodes": 1} for name in OPTIMIZERS]
     assert outcomes(configs, 3, tmp_path) == outcomes(configs, 1, tmp_path)
+
+
+@pytest.mark.mpi
+def test_fast_json_gives_the_same_bits_on_3_ranks_as_alone_with_a_resume(tmp_path):
+    fast = json.loads((ROOT / "configurations/fast.json").read_text()) | QUICK | {"population": 6}
+    for iterations in (1, 2):
+        es.train(fast | {"iterations": iterations}, run_dir=tmp_path / "alone", progress="none")
+    alone = outcome(tmp_path / "alone")
+    assert outcomes([fast], 3, tmp_path) == [alone]
+    rows = [row.split(",") for row in alone["episodes"].splitlines()[1:] if ",eval," not in row]
+    assert len({(row[0], row[3]) for row in rows}) == 2, "one start an iteration"
+    assert len({row[4] for row in rows}) > 1, "equal scores would hide a mix-up"
 
 
 @pytest.mark.mpi
@@ -162,3 +175,38 @@ def test_training_step_reports_what_was_played():
     assert (second.iteration, second.steps, second.frames) == (2, 160, 480)
     assert second.timers["emulator"] == 10
     assert len({start.seed for start in starts}) == 20
+
+
+def starts_played(shared_start):
+    """Of two iterations and an evaluation: the solution's starts, and each round's by candidate."""
+    settings = {"finalists": 2, "replay_episodes": 30}
+    optimizer = make_optimizer("GA", np.zeros(3), 4, settings)
+    protocol, starts = Protocol(frame_skip=4, sticky_actions=0.25), []
+
+    def play(candidate, start, hook, timers):
+        starts.append(start)
+        return Outcome(0.0, 10)
+
+    trainer = Trainer(World(), optimizer, play, protocol, 2, shared_start=shared_start)
+    solution, rounds = [], {}
+    for iteration in (1, 2):
+        starts.clear()
+        for episode, start in zip(trainer.training_step().episodes, starts, strict=True):
+            if episode.candidate is None:
+                solution.append(start)
+            else:
+                candidates = rounds.setdefault((iteration, episode.candidate >= 4), {})
+                candidates.setdefault(episode.candidate, []).append(start)
+    starts.clear()
+    trainer.evaluate(protocol, 3)
+    return solution + starts, [list(candidates.values()) for candidates in rounds.values()]
+
+
+def test_a_shared_start_is_each_rounds_own_and_leaves_evaluation_alone():
+    (evaluations, rounds), (usual_evaluations, usual_rounds) = map(starts_played, (True, False))
+    assert evaluations == usual_evaluations
+    for (first, *others), (usual_first, *usual_others) in zip(rounds, usual_rounds, strict=True):
+        assert others == [first] * len(others)
+        assert usual_first not in usual_others
+        assert len({start.noops for start in first}) == len(first)
+    assert len({candidates[0][0].seed for candidates in rounds}) == 4

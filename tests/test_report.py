@@ -34,7 +34,7 @@ def pick(rows, *keys):
 def test_runs_that_differ_only_by_chance_are_grouped(tmp_path, report):
     logged_run(tmp_path / "a", seed=1, gain=10)
     logged_run(tmp_path / "b", seed=2, gain=20, backend="numpy", time_limit=5)
-    logged_run(tmp_path / "c", seed=3, gain=30)
+    logged_run(tmp_path / "c", seed=3, gain=30, shared_start=False)
     logged_run(tmp_path / "d", seed=4, settings={"sigma": 0.02, "mu": 5})
     logged_run(tmp_path / "e", seed=5, game="Pong")
     rows = report(tmp_path, tmp_path / "a")

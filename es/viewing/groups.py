@@ -116,9 +116,10 @@ def _search(run: Run) -> dict[str, Any]:
         value = run.history.config.get(key)
         if isinstance(value, dict):
             flat |= {f"{key}.{inner}": setting for inner, setting in value.items()}
-        elif key not in _CHANCE_KEYS and value is not None:
+        elif key not in _CHANCE_KEYS:
             flat[key] = value
-    return flat
+    # A run from before an option existed is like one that has it off.
+    return {key: value for key, value in flat.items() if value is not None and value is not False}
 
 
 def _label(group: Group, peers: list[Group]) -> str:
