@@ -65,6 +65,10 @@ def read_metrics(folder: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in _whole_lines(folder / "metrics.jsonl")]
 
 
+def read_evaluations(folder: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in _whole_lines(folder / "evaluations.jsonl")]
+
+
 def read_episodes(folder: Path) -> list[dict[str, str]]:
     return list(csv.DictReader(_whole_lines(folder / "episodes.csv")))
 

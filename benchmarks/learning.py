@@ -1,105 +1,71 @@
-"""Learning experiments on Seaquest: trains what is missing, then tabulates and draws.
+"""The learning experiments of docs/results.md: trains what is missing, then tabulates and draws.
 
-Runs go to logs/learning, one process each, as many at a time as there are cores. Interrupt it at
-any time; the same command resumes. A score is the final solution's mean over the 30 starts.
+Finished runs are recorded in benchmarks/data/learning.jsonl, and are not trained again: name
+another --records file to repeat them. Interrupt it at any time; the same command resumes.
 """
 
-import argparse
 import json
-import statistics
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from common import print_table
+from common import make_parser
+from learning_records import Records
+from learning_reports import REPORTS
+from learning_trials import EXPERIMENTS, ROOT
 
 from es.cluster.launcher import usable_cores
-from es.optimizers import OPTIMIZERS
-
-ROOT = Path(__file__).parent.parent
-EXPERIMENTS = {
-    "reproduction": {
-        "population40": {"population": 40, "settings": {"mu": 5, "sigma": 0.01}, "frames": "4M"}
-    },
-    "defaults": {name: {"optimizer": name, "frames": "2M"} for name in OPTIMIZERS},
-}
-COMMON = {"game": "Seaquest", "snapshot_every": 1_000_000, "tensorboard": False}
 
 
-def train(folder, config):
-    settings = [f"--set={key}={json.dumps(value)}" for key, value in config.items()]
-    command = [sys.executable, "-m", "es.main", "--run-dir", folder, "--progress=none", *settings]
-    subprocess.run(command, check=True)
+def train(trial, root):
+    keys = [f"--set={key}={json.dumps(value)}" for key, value in trial.config().items()]
+    folder = trial.folder(root)
+    print(f"Training {folder} to {trial.frames:,} frames", flush=True)
+    command = [sys.executable, "-m", "es.main", f"--run-dir={folder}", "--progress=none", *keys]
+    return subprocess.run(command, check=False).returncode == 0
 
 
-def summary(folder):
-    """None if the run is not finished."""
-    status = folder / "status.json"
-    if not status.exists() or json.loads(status.read_text())["state"] != "finished":
-        return None
-    metrics, evaluations = (
-        [json.loads(line) for line in (folder / name).read_text().splitlines()]
-        for name in ("metrics.jsonl", "evaluations.jsonl")
-    )
-    return {
-        "start": evaluations[0]["mean"],
-        "score": evaluations[-2]["mean"],
-        "sticky": evaluations[-1]["mean"],
-        "population": statistics.mean(line["train_mean"] for line in metrics[-5:]),
-        "frames": metrics[-1]["frames"],
-    }
+def train_missing(trials, records, root, jobs):
+    """One process a run. Trials that differ only in budget are stages of one run."""
+    stages = {}
+    for trial in sorted(trials, key=lambda trial: trial.frames):
+        if not records.collect(trial, root):
+            stages.setdefault(trial.folder(root), []).append(trial)
 
+    def work(run):
+        return all(train(trial, root) and records.collect(trial, root) for trial in run)
 
-def report(name, runs, folders):
-    """runs: by variant and seed, their summaries."""
-    rows = []
-    for variant, by_seed in runs.items():
-        columns = [
-            [run[key] for run in by_seed.values()]
-            for key in ("start", "score", "sticky", "population")
-        ]
-        cells = [
-            f"{statistics.median(c):.0f} ({', '.join(f'{x:.0f}' for x in c)})" for c in columns
-        ]
-        rows.append([variant, ", ".join(map(str, by_seed)), *cells])
-    print(f"{name}: median (each seed)\n")
-    print_table(["", "seeds", "start", "score", "sticky actions", "population, last 5"], rows)
-    (ROOT / f"benchmarks/data/{name}.json").write_text(json.dumps(runs, indent=1) + "\n")
-    figure = ROOT / f"docs/images/{name}.png"
-    command = [sys.executable, "-m", "es", "report", *folders, "-o", figure, "--force"]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    if jobs:
+        pool = ThreadPoolExecutor(jobs)
+        try:
+            if not all(pool.map(work, stages.values())):
+                sys.exit("A run stopped or failed. The same command resumes.")
+        finally:  # after Ctrl-C too, which the runs also receive
+            pool.shutdown(cancel_futures=True)
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("experiment", choices=EXPERIMENTS)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
-    parser.add_argument("--only", nargs="+", metavar="VARIANT", help="train just these")
-    parser.add_argument("--jobs", type=int, default=usable_cores(), help="0 only reports")
-    parser.add_argument("--folder", type=Path, default=ROOT / "logs/learning")
+    parser = make_parser(__doc__)
+    parser.add_argument("experiments", nargs="*", help=f"of {', '.join(EXPERIMENTS)}; none is all")
+    parser.add_argument("--jobs", type=int, default=usable_cores(), help="0 trains nothing")
+    parser.add_argument("--folder", type=Path, default=ROOT / "logs/learning", help="for the runs")
+    parser.add_argument(
+        "--records", type=Path, default=ROOT / "benchmarks/data/learning.jsonl", help="of results"
+    )
+    parser.add_argument("--images", type=Path, default=ROOT / "docs/images", help="for figures")
+    parser.add_argument("--public", type=Path, help="a stat.txt to draw beside the reproduction")
     arguments = parser.parse_args()
-    name = arguments.experiment
-    jobs = {
-        (variant, seed): (
-            arguments.folder / name / variant / str(seed),
-            COMMON | keys | {"seed": seed},
-        )
-        for seed in arguments.seeds
-        for variant, keys in EXPERIMENTS[name].items()
-    }
-    if arguments.jobs:
-        with ThreadPoolExecutor(arguments.jobs) as pool:
-            wanted = [job for (v, _), job in jobs.items() if v in (arguments.only or [v])]
-            list(pool.map(lambda job: train(*job), wanted))
-    runs, folders = {}, []
-    for (variant, seed), (folder, _) in jobs.items():
-        if finished := summary(folder):
-            runs.setdefault(variant, {})[seed] = finished
-            folders.append(folder)
-    if not runs:
-        sys.exit("No run has finished yet.")
-    report(name, runs, folders)
+    if unknown := set(arguments.experiments) - set(EXPERIMENTS):
+        parser.error(f"no experiment is named {min(unknown)}; choose from {', '.join(EXPERIMENTS)}")
+    records = Records(arguments.records)
+    for name in arguments.experiments or EXPERIMENTS:
+        trials = EXPERIMENTS[name]
+        train_missing(trials, records, arguments.folder, arguments.jobs)
+        found = [record for trial in trials if (record := records.find(trial))]
+        print(f"\n{name}: {len(found)} of {len(trials)} results\n")
+        if found:
+            REPORTS[name](found, records, arguments)
 
 
 if __name__ == "__main__":
