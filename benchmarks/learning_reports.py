@@ -4,7 +4,7 @@ import statistics
 
 import numpy as np
 from common import print_table
-from learning_trials import EXPERIMENTS
+from learning_trials import EXPERIMENTS, SEEDS
 from matplotlib.figure import Figure
 
 from es.runs.history import read_history
@@ -55,7 +55,7 @@ def comparison(found, records, arguments):
         for game, runs in games.items():
             slow, fast = (_grouped(runs, "variant").get(name, []) for name in _NAMES)
             row = [game, _seeds(slow, key), _seeds(fast, key), ""]
-            if slow and fast:
+            if len(slow) == len(fast) == len(SEEDS):
                 ratios.append(_median(fast, key) / _median(slow, key))
                 row[-1] = f"{ratios[-1]:.2f}"
             rows.append(row)
