@@ -37,8 +37,10 @@ install() {
     sources=$(cat "$root"/{pyproject.toml,setup.py} "$root"/es/kernel/*.[ch] | cksum)
     [ "$(cat "$stamp" 2>/dev/null)" = "$sources" ] && return
     echo "Installing es${1:+[$1]} into $venv ..." >&2
-    # Python compiles what it imports, so compiling everything ahead is time lost.
-    (cd "$root" && "$python" -m pip install -q --disable-pip-version-check --no-compile \
+    # Compiling everything ahead is time lost, unless Python may not keep what it compiles later.
+    local compile=--no-compile
+    [ -z "${PYTHONDONTWRITEBYTECODE-}" ] || compile=--compile
+    (cd "$root" && "$python" -m pip install -q --disable-pip-version-check "$compile" \
         -e ".${1:+[$1]}") >&2
     # Without a kernel, try again next time: a compiler may have come.
     if compgen -G "$root/es/kernel/_native*.so" >/dev/null; then

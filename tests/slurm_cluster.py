@@ -71,6 +71,10 @@ class Slurm:
         path = self.folder / f"{self.field(job, 'JobID')}.out"
         return path.read_text() if path.exists() else ""
 
+    def wait_for_output(self, job, text):
+        with self._showing_output(job):
+            wait_until(lambda: text in self.output(job), interval=0.3)
+
     def wait_until(self, job, condition):
         """Meanwhile, shorten the time for which Slurm holds a requeued job back."""
 
@@ -80,12 +84,21 @@ class Slurm:
                 launch(["scontrol", "update", f"JobId={job}", "StartTime=now"], self.env, 30)
             return condition()
 
-        wait_until(holds, interval=0.2)
+        with self._showing_output(job):
+            wait_until(holds, interval=0.2)
 
     def wait(self, job):
         """(final state, restarts)"""
         self.wait_until(job, lambda: self.field(job, "State") in ENDED)
         return self.field(job, "State"), int(self.field(job, "RestartCnt"))
+
+    @contextlib.contextmanager
+    def _showing_output(self, job):
+        try:
+            yield
+        except AssertionError as error:
+            error.add_note(f"The job is {self.field(job, 'State')}:\n{self.output(job)}")
+            raise
 
 
 @contextlib.contextmanager

@@ -5,6 +5,7 @@ import os
 import random
 import signal
 import time
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -25,6 +26,7 @@ from launching import (
 )
 
 import es
+from es.cluster import launcher
 from es.commands import main
 from es.optimizers import OPTIMIZERS
 from es.runs.checkpoints import read_checkpoint
@@ -110,7 +112,9 @@ def test_a_signal_to_any_rank_stops_all_in_mid_iteration(tmp_path, ranks, victim
 def test_a_time_limit_stops_in_mid_iteration(tmp_path, monkeypatch, capsys, source):
     limit = ["--time-limit", "1s"] if source == "flag" else []
     if source == "slurm":
-        monkeypatch.setenv("SLURM_JOB_END_TIME", str(int(time.time()) + 3))
+        # The time of day stands still, or a slow start would find the end already past.
+        monkeypatch.setattr(launcher, "time", SimpleNamespace(time=lambda: 1000))
+        monkeypatch.setenv("SLURM_JOB_END_TIME", "1001")
     assert main(["train", *flags(tmp_path, population=50_000), *limit]) == 0
     assert state(tmp_path) == "stopped"
     assert ("time limit" if limit else "Slurm job") in capsys.readouterr().out

@@ -4,14 +4,10 @@ import json
 import sys
 
 import pytest
-from launching import flags, iterations_logged, launch, outcome, state, train, wait_until
+from launching import flags, iterations_logged, launch, outcome, state, train
 from slurm_cluster import running_slurm, why_unavailable
 
 pytestmark = pytest.mark.skipif(bool(why_unavailable()), reason=str(why_unavailable()))
-
-LONG = {"iterations": 12}  # time enough to interrupt
-ENDLESS = {"iterations": 1_000_000}
-SRUN = {"ES_LAUNCHER": "srun --mpi=pmi2"}
 
 
 @pytest.fixture(scope="module")
@@ -20,11 +16,10 @@ def slurm():
         yield cluster
 
 
-@pytest.fixture(scope="module")
-def uninterrupted(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("uninterrupted")
-    train(folder, **LONG)
-    return outcome(folder)
+def script(path, *lines):
+    path.write_text("\n".join(["#!/bin/sh", *lines, ""]))
+    path.chmod(0o755)
+    return str(path)
 
 
 def submit(slurm, folder, env, **changes):
@@ -37,12 +32,19 @@ def wait_for_progress(slurm, job, folder):
     slurm.wait_until(job, lambda: iterations_logged(folder) > logged)
 
 
-def test_a_job_outlasts_preemption_and_a_clean_stop(slurm, uninterrupted, tmp_path):
+def test_a_job_outlasts_preemption_and_a_clean_stop(slurm, tmp_path):
     folder = tmp_path / "a run; $(touch x) *"
-    job = submit(slurm, folder, env=SRUN, **LONG)
+    # Only the third launch has an end in reach, so no interruption can come too late.
+    launcher = script(
+        tmp_path / "launcher",
+        '[ "$SLURM_RESTART_COUNT" = 2 ] && budget=$(($(wc -l <"$STAT") + 2))',
+        'exec "$@" --iterations="${budget:-1000000}"',
+    )
+    env = {"ES_LAUNCHER": f"{launcher} srun --mpi=pmi2", "STAT": str(folder / "stat.txt")}
+    job = submit(slurm, folder, env, iterations=None)
     wait_for_progress(slurm, job, folder)
     slurm.ask("scancel", "--signal=USR1", job)  # to the ranks only
-    wait_until(lambda: "requeueing" in slurm.output(job), interval=0.3)
+    slurm.wait_for_output(job, "requeueing")
     assert state(folder) == "stopped"
     wait_for_progress(slurm, job, folder)
     slurm.ask("scontrol", "requeue", job)
@@ -51,19 +53,21 @@ def test_a_job_outlasts_preemption_and_a_clean_stop(slurm, uninterrupted, tmp_pa
     output = slurm.output(job)
     assert "SIGUSR1" in output or "a signal to rank 1" in output  # kept from the first launch
     assert output.count("requeueing") == 1  # the second time, that was Slurm's doing
-    assert outcome(folder) == uninterrupted
+    train(tmp_path / "uninterrupted", iterations=iterations_logged(folder))
+    assert outcome(folder) == outcome(tmp_path / "uninterrupted")
 
 
 def test_a_job_stops_before_its_end_and_scancel_ends_it(slurm, tmp_path):
-    # Slurm's limits are whole minutes, so the first launch is told of an earlier end.
-    (launcher := tmp_path / "launcher").write_text(
-        "#!/bin/sh\n"
-        '[ "$SLURM_RESTART_COUNT" ] || export SLURM_JOB_END_TIME=$(($(date +%s) + 5))\n'
-        'exec mpirun "$@"\n'
+    # Slurm's limits are whole minutes, so the first launch is told of an earlier end. It is told
+    # the time left: a time of day could pass while the ranks start, and then counts as stale.
+    script(tmp_path / "squeue", 'echo "$SLURM_JOB_ID 0:02"')
+    launcher = script(
+        tmp_path / "launcher",
+        '[ "$SLURM_RESTART_COUNT" ] || { unset SLURM_JOB_END_TIME; PATH=${0%/*}:$PATH; }',
+        'exec mpirun "$@"',
     )
-    launcher.chmod(0o755)
-    job = submit(slurm, folder := tmp_path / "run", env={"ES_LAUNCHER": str(launcher)}, **ENDLESS)
-    wait_until(lambda: "requeueing" in slurm.output(job), interval=0.5)
+    job = submit(slurm, folder := tmp_path / "run", {"ES_LAUNCHER": launcher}, iterations=1_000_000)
+    slurm.wait_for_output(job, "requeueing")
     assert "Stopped by the end of the Slurm job" in slurm.output(job), slurm.output(job)
     wait_for_progress(slurm, job, folder)
     assert "Number of CPUs           2" in (folder / "log.txt").read_text()
