@@ -19,7 +19,7 @@ GAMES = ("Qbert", "Pong", "Breakout", "Seaquest", "SpaceInvaders")
 EPISODES = Path(__file__).parent / "data" / "episodes.json"
 _REPORT = "report: "
 # Run as root and on more ranks than cores under Open MPI too, and talk over loopback only.
-_MPI_ENVIRONMENT = {
+MPI_ENVIRONMENT = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
@@ -77,6 +77,16 @@ def _whole_lines(path: Path) -> list[str]:
     return path.read_text().split("\n")[:-1]  # the run may still be writing
 
 
+def launcher(ranks: int) -> list[str]:
+    """The words before a command. One rank runs without a launcher."""
+    if ranks == 1:
+        return []
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    if not (mpirun := shutil.which("mpirun", path=path)):
+        sys.exit("This needs mpirun. Run: pip install mpich")
+    return [mpirun, "-np", str(ranks)]
+
+
 class Job:
     """A script's own ranks, started again as `script --rank-of ARGUMENTS`."""
 
@@ -100,20 +110,15 @@ class Job:
 
 @contextlib.contextmanager
 def started(script: str, ranks: int, **arguments: Any) -> Iterator[Job]:
-    """A job that does not outlive the block. One rank runs without a launcher."""
+    """A job that does not outlive the block."""
     words = [sys.executable, script, "--rank-of", json.dumps(arguments, default=str)]
-    if ranks > 1:
-        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-        if not (mpirun := shutil.which("mpirun", path=path)):
-            sys.exit("This needs mpirun. Run: pip install mpich")
-        words = [mpirun, "-np", str(ranks), *words]
     with subprocess.Popen(
-        words,
+        [*launcher(ranks), *words],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
-        env=os.environ | _MPI_ENVIRONMENT,
+        env=os.environ | MPI_ENVIRONMENT,
     ) as process:
         try:
             yield Job(process)

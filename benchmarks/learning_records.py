@@ -18,8 +18,8 @@ class Records:
 
     def find(self, trial):
         """A record counts only for the very keys that it was trained with."""
-        wanted = trial._asdict()
-        return next((r for r in self._records if all(r[k] == v for k, v in wanted.items())), None)
+        wanted = trial._asdict().items()
+        return next((record for record in self._records if wanted <= record.items()), None)
 
     def collect(self, trial, root):
         """Whether the trial is recorded, now that its folder under `root` has been looked at."""
@@ -27,10 +27,13 @@ class Records:
             return True
         if not (record := summarise(trial, trial.folder(root))):
             return False
+        self.add(record)
+        return True
+
+    def add(self, record):
         with self._lock, self._path.open("a", encoding="utf-8") as file:
             file.write(json.dumps(record, separators=(",", ":")) + "\n")
             self._records.append(record)
-        return True
 
 
 def summarise(trial, folder):

@@ -1,6 +1,8 @@
 """Each learning experiment's table and figure, from its records."""
 
 import statistics
+import subprocess
+import sys
 
 import numpy as np
 from common import print_table
@@ -9,7 +11,7 @@ from matplotlib.figure import Figure
 
 from es.runs.history import read_history
 
-_COLOURS = {"canonical": "#0072b2", "fast": "#d55e00"}
+_COLOURS = {"canonical": "#0072b2", "fast": "#d55e00", "hour": "#d55e00"}
 _NAMES = {"canonical": "Canonical ES", "fast": "fast.json"}
 
 
@@ -81,7 +83,25 @@ def qbert(found, records, arguments):
     _save(figure, arguments.images / "qbert.png")
 
 
-REPORTS = {report.__name__: report for report in (reproduction, defaults, comparison, qbert)}
+def hour(found, records, arguments):
+    (run,) = found
+    row = [run["processor"], f"{run['trained_frames'] / 1e6:.1f}M"]
+    row += [f"{run[key]:,.0f}" for key in ("iterations", "score", "sticky")]
+    print_table(["machine", "frames", "iterations", "score", "sticky actions"], [row])
+    figure, (axes,) = _panels(["Qbert"])
+    _draw(axes, found, "the population")
+    curves = run["curves"]
+    axes.plot(
+        np.array(curves["frames"]) / 1e6, curves["eval_mean"], "k", lw=1.2, label="the solution"
+    )
+    figure.supylabel("Mean score", fontsize=10)
+    _save(figure, arguments.images / "hour.png")
+    if (folder := EXPERIMENTS["hour"][0].folder(arguments.folder)).exists():
+        video = [f"--video={arguments.images / 'agent.gif'}", "--video-length=30s", "--scale=1"]
+        subprocess.check_call([sys.executable, "-m", "es", "replay", folder, *video, "--force"])
+
+
+REPORTS = {report.__name__: report for report in (reproduction, defaults, comparison, qbert, hour)}
 
 
 def _grouped(runs, key):

@@ -36,6 +36,23 @@ class Trial(NamedTuple):
         return _includes(saved, Config.parse(self.keys).model_dump(mode="json", exclude_unset=True))
 
 
+class TimedTrial(NamedTuple):
+    """A budget of time, on ranks that have the machine to themselves."""
+
+    game: str
+    variant: str
+    seed: int
+    ranks: int
+    seconds: float
+    keys: dict
+
+    def until(self, frames):
+        return Trial(self.game, self.variant, self.seed, frames, self.keys)
+
+    def folder(self, root):
+        return self.until(None).folder(root)
+
+
 def _includes(whole, part):
     if isinstance(part, dict):
         return all(key in whole and _includes(whole[key], part[key]) for key in part)
@@ -62,4 +79,5 @@ EXPERIMENTS = {
         *_trials(["Qbert"], "fast", 4_000_000, FAST),
         *_trials(["Qbert"], "fast", 10_000_000, FAST),
     ],
+    "hour": [TimedTrial("Qbert", "hour", 1, ranks=2, seconds=3600, keys=FAST)],
 }
