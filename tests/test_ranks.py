@@ -29,7 +29,8 @@ def outcomes(configs, ranks, tmp_path):
 
 
 @pytest.mark.mpi
-def test_1_2_3_and_8_ranks_give_the_same_bits(tmp_path):
+@pytest.mark.parametrize("game", ["Qbert", "BeamRider"])
+def test_1_2_3_and_8_ranks_give_the_same_bits(tmp_path, game):
     configs = [
         {
             "optimizer": optimizer,
@@ -41,7 +42,6 @@ def test_1_2_3_and_8_ranks_give_the_same_bits(tmp_path):
             "iterations": 2 if game == "Qbert" else 1,
         }
         for optimizer in ("CanonicalESOptimizer", "OpenAIOptimizer")
-        for game in ("Qbert", "BeamRider")
         for sticky in (0, 0.25)
     ]
     *alone, other_seed = outcomes([*configs, configs[0] | {"seed": 2}], 1, tmp_path)
