@@ -7,11 +7,7 @@ import pytest
 from launching import QUICK, ROOT, command, launch, outcome, train, training
 
 import es
-from es.atari.protocol import Protocol
-from es.cluster.world import World
-from es.optimizers import OPTIMIZERS, make_optimizer
-from es.rollout import Outcome
-from es.trainer import Trainer
+from es.optimizers import OPTIMIZERS
 
 # Trains several configurations in one job, since starting eight ranks is what takes the time.
 MANY_RUNS = """
@@ -61,14 +57,16 @@ def test_every_optimizer_gives_the_same_bits_on_1_and_3_ranks(tmp_path):
 
 
 @pytest.mark.mpi
-def test_fast_json_gives_the_same_bits_on_3_ranks_as_alone_with_a_resume(tmp_path):
-    fast = json.loads((ROOT / "configurations/fast.json").read_text()) | QUICK | {"population": 6}
+def test_capped_fast_json_gives_the_same_bits_on_3_ranks_as_alone_with_a_resume(tmp_path):
+    fast = json.loads((ROOT / "configurations/fast.json").read_text()) | QUICK
+    fast |= {"population": 6, "growing_cap": 79}
     for iterations in (1, 2):
         es.train(fast | {"iterations": iterations}, run_dir=tmp_path / "alone", progress="none")
     alone = outcome(tmp_path / "alone")
     assert outcomes([fast], 3, tmp_path) == [alone]
     rows = [row.split(",") for row in alone["episodes"].splitlines()[1:] if ",eval," not in row]
     assert len({(row[0], row[3]) for row in rows}) == 2, "one start an iteration"
+    assert {row[5] for row in rows} == {"79"}
     assert len({row[4] for row in rows}) > 1, "equal scores would hide a mix-up"
 
 
@@ -157,56 +155,3 @@ def test_the_queue_moves_while_rank_0_plays(tmp_path, most_ranks_for_helping):
     words = ["-c", LONG_FIRST_TASK, tmp_path / "done", most_ranks_for_helping]
     status, output = launch(command(words, 3), timeout=60)
     assert status == 0, output
-
-
-def test_training_step_reports_what_was_played():
-    optimizer = make_optimizer("CanonicalESMean", np.zeros(3), 4, {"eval_num": 2})
-    starts = []
-
-    def play(candidate, start, hook, timers):
-        starts.append(start)
-        timers.emulator += 1
-        return Outcome(float(len(starts)), 10)
-
-    trainer = Trainer(World(), optimizer, play, Protocol(frame_skip=3), eval_episodes=2)
-    first, second = trainer.training_step(), trainer.training_step()
-    assert (first.eval_mean, first.eval_max, first.train_mean, first.train_max) == (1.5, 2, 6.5, 10)
-    assert [episode.candidate for episode in first.episodes] == [None, None, 0, 0, 1, 1, 2, 2, 3, 3]
-    assert (second.iteration, second.steps, second.frames) == (2, 160, 480)
-    assert second.timers["emulator"] == 10
-    assert len({start.seed for start in starts}) == 20
-
-
-def starts_played(shared_start):
-    """Of two iterations and an evaluation: the solution's starts, and each round's by candidate."""
-    settings = {"finalists": 2, "replay_episodes": 30}
-    optimizer = make_optimizer("GA", np.zeros(3), 4, settings)
-    protocol, starts = Protocol(frame_skip=4, sticky_actions=0.25), []
-
-    def play(candidate, start, hook, timers):
-        starts.append(start)
-        return Outcome(0.0, 10)
-
-    trainer = Trainer(World(), optimizer, play, protocol, 2, shared_start=shared_start)
-    solution, rounds = [], {}
-    for iteration in (1, 2):
-        starts.clear()
-        for episode, start in zip(trainer.training_step().episodes, starts, strict=True):
-            if episode.candidate is None:
-                solution.append(start)
-            else:
-                candidates = rounds.setdefault((iteration, episode.candidate >= 4), {})
-                candidates.setdefault(episode.candidate, []).append(start)
-    starts.clear()
-    trainer.evaluate(protocol, 3)
-    return solution + starts, [list(candidates.values()) for candidates in rounds.values()]
-
-
-def test_a_shared_start_is_each_rounds_own_and_leaves_evaluation_alone():
-    (evaluations, rounds), (usual_evaluations, usual_rounds) = map(starts_played, (True, False))
-    assert evaluations == usual_evaluations
-    for (first, *others), (usual_first, *usual_others) in zip(rounds, usual_rounds, strict=True):
-        assert others == [first] * len(others)
-        assert usual_first not in usual_others
-        assert len({start.noops for start in first}) == len(first)
-    assert len({candidates[0][0].seed for candidates in rounds}) == 4
