@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from es.runs.history import read_history
 
 _COLOURS = {"canonical": "#0072b2", "fast": "#d55e00", "hour": "#d55e00"}
-_NAMES = {"canonical": "Canonical ES", "fast": "fast.json", "capped": "with the cap"}
+_NAMES = {"canonical": "Canonical ES", "fast": "fast.json"}
 
 
 def reproduction(found, records, arguments):
@@ -51,12 +51,24 @@ def defaults(found, records, arguments):
 
 
 def comparison(found, records, arguments):
-    _compare(found, ("canonical", "fast"), arguments.images / "comparison.png")
-
-
-def caps(found, records, arguments):
-    # No figure: the mean of capped episodes cannot be read beside that of whole ones.
-    _compare(found, ("fast", "capped"))
+    games = _grouped(found, "game")
+    for key, title in (("score", "game"), ("sticky", "with sticky actions")):
+        rows, ratios = [], []
+        for game, runs in games.items():
+            slow, fast = (_grouped(runs, "variant").get(name, []) for name in _NAMES)
+            row = [game, _seeds(slow, key), _seeds(fast, key), ""]
+            if len(slow) == len(fast) == len(SEEDS):
+                ratios.append(_median(fast, key) / _median(slow, key))
+                row[-1] = f"{ratios[-1]:.2f}"
+            rows.append(row)
+        if len(ratios) == len(games):
+            rows.append(["geometric mean", "", "", f"{statistics.geometric_mean(ratios):.2f}"])
+        print_table([title, *_NAMES.values(), "ratio"], rows)
+    figure, panels = _panels(list(games))
+    for axes, runs in zip(panels, games.values(), strict=True):
+        for variant, own in _grouped(runs, "variant").items():
+            _draw(axes, own, _NAMES[variant])
+    _save(figure, arguments.images / "comparison.png")
 
 
 def qbert(found, records, arguments):
@@ -89,32 +101,7 @@ def hour(found, records, arguments):
         subprocess.check_call([sys.executable, "-m", "es", "replay", folder, *video, "--force"])
 
 
-REPORTS = {
-    report.__name__: report for report in (reproduction, defaults, comparison, qbert, caps, hour)
-}
-
-
-def _compare(found, variants, image=None):
-    games = _grouped(found, "game")
-    for key, title in (("score", "game"), ("sticky", "with sticky actions")):
-        rows, ratios = [], []
-        for game, runs in games.items():
-            old, new = (_grouped(runs, "variant").get(name, []) for name in variants)
-            row = [game, _seeds(old, key), _seeds(new, key), ""]
-            if len(old) == len(new) == len(SEEDS):
-                ratios.append(_median(new, key) / _median(old, key))
-                row[-1] = f"{ratios[-1]:.2f}"
-            rows.append(row)
-        if len(ratios) == len(games):
-            rows.append(["geometric mean", "", "", f"{statistics.geometric_mean(ratios):.2f}"])
-        print_table([title, *map(_NAMES.get, variants), "ratio"], rows)
-    if not image:
-        return
-    figure, panels = _panels(list(games))
-    for axes, runs in zip(panels, games.values(), strict=True):
-        for variant, own in _grouped(runs, "variant").items():
-            _draw(axes, own, _NAMES[variant])
-    _save(figure, image)
+REPORTS = {report.__name__: report for report in (reproduction, defaults, comparison, qbert, hour)}
 
 
 def _grouped(runs, key):

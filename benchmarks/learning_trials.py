@@ -79,9 +79,5 @@ EXPERIMENTS = {
         *_trials(["Qbert"], "fast", 4_000_000, FAST),
         *_trials(["Qbert"], "fast", 10_000_000, FAST),
     ],
-    "caps": [
-        *_trials(GAMES[:2], "fast", 4_000_000, FAST),
-        *_trials(GAMES[:2], "capped", 4_000_000, FAST | {"growing_cap": 200}),
-    ],
     "hour": [TimedTrial("Qbert", "hour", 1, ranks=2, seconds=3600, keys=FAST)],
 }

@@ -87,16 +87,8 @@ class Startup:
         optimizer = self._optimizer(noise)
         play = Player(self.game, policy, noise).play
         evaluations = config.eval_episodes or 0
-        return Trainer(
-            world,
-            optimizer,
-            play,
-            config.protocol,
-            evaluations,
-            self.standing.steps,
-            config.shared_start,
-            config.growing_cap,
-        )
+        steps, shared_start = self.standing.steps, config.shared_start
+        return Trainer(world, optimizer, play, config.protocol, evaluations, steps, shared_start)
 
     def saved_parameters(self) -> Vector:
         """Collective: the solution of a run that needs no trainer, being finished."""

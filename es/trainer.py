@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import math
 import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeAlias
@@ -19,7 +18,6 @@ from es.results import Episode, Iteration, mean
 from es.rollout import Hook, Outcome, Start, Timers, distinct_episodes, numbered_start
 
 Play: TypeAlias = Callable[[Candidate, Start, Hook, Timers], Outcome]
-_CAP_GROWTH_FRAMES = 1_000_000
 
 
 class Task(NamedTuple):
@@ -41,7 +39,6 @@ class Trainer:
     eval_episodes: int = 1
     steps: int = 0  # of training, so far
     shared_start: bool = False
-    growing_cap: int | None = None  # steps, in the first iteration
     clock: Callable[[], float] = time.monotonic  # the run's seconds
 
     def __post_init__(self) -> None:
@@ -91,15 +88,8 @@ class Trainer:
             seed = draw("shared", first) + task.episode
         else:
             seed = draw(task.number, task.episode)
-        return Start(protocol.noops(seed), self._max_steps(task), protocol.sticky_actions, seed)
-
-    def _max_steps(self, task: Task) -> int:
-        caps = [self.protocol.max_steps, task.candidate.max_steps]
-        if self.growing_cap and task.number is not None:
-            # growing_cap sqrt(1 + frames / 1M), in integers so that every machine agrees
-            square = self.growing_cap**2 * (_CAP_GROWTH_FRAMES + self.frames) // _CAP_GROWTH_FRAMES
-            caps.append(math.isqrt(square))
-        return min(filter(None, caps))
+        cap = min(protocol.max_steps, task.candidate.max_steps or protocol.max_steps)
+        return Start(protocol.noops(seed), cap, protocol.sticky_actions, seed)
 
     def _play_all(
         self, tasks: list[Task], start_of: Callable[[Task], Start], timers: Timers

@@ -1,7 +1,5 @@
 """Which episodes an iteration plays, with a stand-in for the game."""
 
-import math
-
 import numpy as np
 
 from es.atari.protocol import Protocol
@@ -62,18 +60,3 @@ def test_a_shared_start_is_each_rounds_own_and_leaves_evaluation_alone():
         assert usual_first not in usual_others
         assert len({start.noops for start in first}) == len(first)
     assert len({candidates[0][0].seed for candidates in rounds}) == 4
-
-
-def test_a_growing_cap_follows_the_frames_up_to_the_protocols_and_leaves_evaluation_alone():
-    def play(candidate, start, hook, timers):
-        return Outcome(0.0, start.max_steps)
-
-    optimizer = make_optimizer("CanonicalES", np.zeros(3), 100)
-    protocol = Protocol(frame_skip=4, max_steps=2000)
-    trainer, caps = Trainer(World(), optimizer, play, protocol, growing_cap=1000), []
-    for _ in range(8):
-        caps.append(min(int(1000 * math.sqrt(1 + trainer.frames / 1e6)), 2000))
-        solution, *candidates = trainer.training_step().episodes
-        assert (solution.steps, {episode.steps for episode in candidates}) == (2000, {caps[-1]})
-        assert trainer.evaluate(protocol, 1)[0].steps == 2000
-    assert (caps[:2], caps[-1]) == ([1000, 1183], 2000)

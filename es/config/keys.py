@@ -28,7 +28,6 @@ SEARCH_KEYS = (
     "seed",
     "protocol",
     "shared_start",
-    "growing_cap",
     "noise_size",
     "virtual_batch_probability",
     "init_from",
@@ -70,7 +69,6 @@ class Config(Schema):
     seed: int | None = Field(default=None, ge=0, lt=2**63)
     protocol: Protocol = Protocol()
     shared_start: bool = False
-    growing_cap: Count | None = Field(default=None, ge=1)
     noise_size: Count = Field(default=250_000_000, ge=1)
     virtual_batch_probability: float = Field(default=0.01, ge=0.0001, le=1)
     init_from: PathText | None = Field(default=None, min_length=1)
