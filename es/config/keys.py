@@ -20,7 +20,7 @@ from es.policy.base import BACKENDS
 from es.policy.networks import network_name
 from es.policy.perceptron import Hidden
 
-FORMAT_VERSION = 3  # earlier ones only lack keys
+FORMAT_VERSION = 4  # earlier ones only lack keys
 
 
 def _readable_version(version: int) -> int:
@@ -62,13 +62,15 @@ class _Search(Schema):
     settings: dict[str, Any] = Field(default_factory=dict)
     """The optimizer's own, all with defaults."""
     network: Annotated[str, AfterValidator(network_name)] = "Nature"
-    """Nature, Small, Linear, MLP, or a plug-in as "module:function"."""
+    """Nature, Small, Tiny, Linear, MLP, or a plug-in as "module:function"."""
     hidden: Hidden | None = None
     """The widths of an MLP's hidden layers. None: 64 and 64."""
     normalize_observations: bool | None = None
     """Whether Linear and MLP standardise their inputs. None does so for a Box."""
     nonlin_name: Nonlinearity = "elu"
     """The hidden layers' nonlinearity."""
+    frozen_layers: int = Field(default=0, ge=0)
+    """How many layers, from the input on, keep the parameters that they start with."""
     backend: Backend | None = None
     """What runs the network. None takes the fastest that can."""
     population: Count | None = Field(default=None, ge=1)

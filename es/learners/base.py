@@ -63,6 +63,11 @@ class Learner(abc.ABC):
     libraries: ClassVar[tuple[str, ...]] = ()  # the distributions whose versions log.txt records
     waiting_remedy: ClassVar[str | None] = None  # for idle ranks, unless more episodes would help
 
+    @property
+    def searched_size(self) -> int:
+        """How many of the parameters it changes."""
+        return self.parameters.size
+
     @classmethod  # noqa: B027
     def check(cls, job: Job) -> None:
         """Raise UsageError if this rank cannot serve the job. No folder has been made yet."""

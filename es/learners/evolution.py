@@ -47,6 +47,8 @@ class Evolution(Learner):
     for_training: Callable[[Start], Start] = lambda start: start
     shapes_rewards: bool = False
     update_buffers: Callable[[list[Outcome]], Arrays] | None = None  # if they are running ones
+    # The frozen layers' parameters. The optimizer's vector is the rest.
+    frozen: Vector = field(default_factory=lambda: np.zeros(0, np.float32))
 
     def __post_init__(self) -> None:
         self._queue = WorkQueue(self.world)
@@ -83,16 +85,24 @@ class Evolution(Learner):
         return self._experience(rounds)
 
     def evaluate(self, starts: Sequence[Start]) -> list[Outcome]:
-        solution = Candidate(self.parameters)
+        solution = Candidate(self.optimizer.parameters)
         played = self._play_all(len(starts), lambda index: (solution, starts[index]), Timers())
         return list(map(Outcome.from_bytes, played))
 
     @property
     def parameters(self) -> Vector:
-        return self.optimizer.parameters
+        if not self.frozen.size:
+            return self.optimizer.parameters
+        whole = np.concatenate([self.frozen, self.optimizer.parameters])
+        whole.flags.writeable = False
+        return whole
+
+    @property
+    def searched_size(self) -> int:
+        return self.optimizer.parameters.size
 
     def state(self) -> State:
-        return self.optimizer.state()
+        return self.optimizer.state() | {"parameters": self.parameters}
 
     def progress(self) -> tuple[int, int]:
         return self._queue.started()
@@ -100,6 +110,11 @@ class Evolution(Learner):
     @classmethod
     def check(cls, job: Job) -> None:
         config, size = job.config, job.network.size
+        if config.frozen_layers >= (layers := len(job.network.layer_sizes())):
+            raise UsageError(
+                f"frozen_layers is {config.frozen_layers}, which leaves nothing of the network"
+                f" {config.network} to train. Lower it to {layers - 1}{' or less' * (layers > 1)}."
+            )
         if config.noise_size < 2 * size:
             raise UsageError(
                 f"noise_size is {config.noise_size:,}, too small for {size:,} parameters. Raise it"
@@ -125,8 +140,10 @@ class Evolution(Learner):
         # Running buffers would change the fingerprint, so that is taken under the first ones.
         fixed = job.initial_buffers() if network.has_running_buffers else buffers
         policy = world.agree(lambda: network.policy(fixed, config.backend))
-        player = CandidatePlayer(job.environment, network, policy, noise)
-        initial = Distribution(*network.initial_distribution())
+        first = sum(network.layer_sizes()[: config.frozen_layers])  # of the searched parameters
+        frozen, searched = np.split(origin.initial_parameters, [first])
+        player = CandidatePlayer(job.environment, network, policy, noise, frozen)
+        initial = Distribution(*(part[first:] for part in network.initial_distribution()))
         player.load(Candidate(initial.mean, 0, initial.deviation))
         fingerprint = {"noise table": table_checksum} | take_fingerprint(job, policy)
         if network.has_running_buffers:
@@ -135,7 +152,7 @@ class Evolution(Learner):
         starts_at_zero = not (initial.mean.any() or np.any(initial.deviation))
         optimizer = world.agree(
             lambda: find_optimizer(config.optimizer)(
-                origin.initial_parameters,
+                searched,
                 config.population,
                 config.settings,
                 seed=config.seed,
@@ -144,7 +161,8 @@ class Evolution(Learner):
             )
         )
         if origin.state:
-            optimizer.restore(origin.state)
+            saved = np.asarray(origin.state["parameters"])
+            optimizer.restore(origin.state | {"parameters": saved[first:]})
         return cls(
             world,
             optimizer,
@@ -157,6 +175,7 @@ class Evolution(Learner):
             config.training.starts(config.descriptor),
             config.training.shapes_rewards,
             player.update_buffers if network.has_running_buffers else None,
+            frozen,
         )
 
     def _play_round(self, tasks: list[Task], first: int, count: int, timers: Timers) -> Round:

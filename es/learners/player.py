@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from es.core.arrays import Arrays
+from es.core.arrays import Arrays, Vector
 from es.core.noise import NoiseTable
 from es.envs.base import Environment
 from es.envs.rollout import Hook, Outcome, Start, Timers
@@ -13,18 +13,28 @@ from es.policy.base import Network, Policy
 
 
 class CandidatePlayer:
+    """The network's parameters are `frozen`, and then a candidate's."""
+
     def __init__(
-        self, environment: Environment, network: Network, policy: Policy, noise: NoiseTable
+        self,
+        environment: Environment,
+        network: Network,
+        policy: Policy,
+        noise: NoiseTable,
+        frozen: Vector,
     ) -> None:
         self._environment, self._network, self._policy = environment, network, policy
         self._noise = noise
         self._loaded: Candidate | None = None
         self._parameters = np.empty(network.size, np.float32)  # reused, since fresh pages are slow
+        self._parameters[: frozen.size] = frozen
+        self._searched = self._parameters[frozen.size :]
 
     def load(self, candidate: Candidate) -> None:
         if candidate is not self._loaded:  # further episodes of a candidate share its statistics
             self._loaded = candidate
-            self._policy.load(materialise(candidate, self._noise, self._parameters))
+            materialise(candidate, self._noise, self._searched)
+            self._policy.load(self._parameters)
 
     def play(self, candidate: Candidate, start: Start, hook: Hook, timers: Timers) -> Outcome:
         began = time.perf_counter()

@@ -1,5 +1,6 @@
 """The evolution strategy of Salimans, Ho, Chen, Sidor and Sutskever (2017)."""
 
+import statistics
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -30,6 +31,8 @@ class OpenAISettings(GradientSettings):
     """How the gradient becomes a step."""
     score_power: int | None = Field(default=None, ge=1, le=16)
     """Weigh each score's lead over the worst, to this power. None weighs ranks."""
+    leap_threshold: float | None = Field(default=None, gt=0)
+    """Move to the best candidate if it leads the others' mean by this many of their deviations."""
 
 
 class OpenAIOptimizer(MirroredOptimizer):
@@ -51,9 +54,19 @@ class OpenAIOptimizer(MirroredOptimizer):
 
     def iterate(self) -> Rounds:
         offsets = self.draw_offsets(self.population // 2)
-        scores = yield pairs(self.parameters, offsets, self.sigma)
+        candidates = pairs(self.parameters, offsets, self.sigma)
+        scores = yield candidates
         self.sigma = self.settings.sigma_at(self.iteration + 1)
 
+        if not (threshold := self.settings.leap_threshold):
+            return self._ascend(offsets, scores)
+        if not has_outlier(scores, threshold):
+            return self._ascend(offsets, scores) | {"leapt": 0}
+        best = self.vector(candidates[int(scores.argmax())])
+        step_norm, self.parameters = exact.norm(best - self.parameters), best
+        return {"step_norm": step_norm, "update_skipped": 0, "leapt": 1}
+
+    def _ascend(self, offsets: list[int], scores: Scores) -> dict[str, float]:
         power = self.settings.score_power
         u = centred_powers(scores, power) if power else centred_ranks(scores)
         gradient = estimate_gradient(self, self.parameters, offsets, u)
@@ -75,6 +88,13 @@ class OpenAIOptimizer(MirroredOptimizer):
                 gradient, self.velocity, self.second_moment, self.updates, rate, momentum
             )
         return step
+
+
+def has_outlier(scores: Scores, threshold: float) -> bool:
+    """Whether the best score leads the others' mean by over `threshold` of their deviations."""
+    *others, best = sorted(scores.tolist())
+    # Exact arithmetic, so that equal scores have no deviation and no lead.
+    return bool(best - statistics.mean(others) > threshold * statistics.pstdev(others))
 
 
 def estimate_gradient(

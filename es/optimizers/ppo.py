@@ -63,7 +63,7 @@ class PPO(Method):
     Settings = PPOSettings
     default_population = 8
     min_population = 1
-    unused_keys = ("noise_size", "shared_start", "descriptor")
+    unused_keys = ("noise_size", "shared_start", "descriptor", "frozen_layers")
 
     @classmethod
     def suggested_keys(cls, is_atari: bool, has_pixels: bool) -> dict[str, Any]:

@@ -72,8 +72,12 @@ class Architecture:
             side, depth = (side - kernel) // stride + 1, channels
         return [*shapes, (side * side * depth, self.hidden), (self.hidden, actions)]
 
+    def layer_sizes(self, actions: int) -> list[int]:
+        *hidden, output = (math.prod(shape) + shape[-1] for shape in self.weight_shapes(actions))
+        return [*hidden, output + actions]
+
     def size(self, actions: int) -> int:
-        return sum(math.prod(shape) + shape[-1] for shape in self.weight_shapes(actions)) + actions
+        return sum(self.layer_sizes(actions))
 
     def layers(self, parameters: Vector, actions: int) -> list[Layer]:
         if parameters.shape != (self.size(actions),):
@@ -98,4 +102,5 @@ ARCHITECTURES = {
         (Convolution(32, 8, 4), Convolution(64, 4, 2), Convolution(64, 3, 1)), 512
     ),
     "Small": Architecture((Convolution(16, 8, 4), Convolution(32, 4, 2)), 256),
+    "Tiny": Architecture((Convolution(16, 8, 4), Convolution(32, 4, 2)), 64),
 }

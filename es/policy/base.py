@@ -63,6 +63,10 @@ class Network(abc.ABC):
         """Running buffers after an iteration, from each of its training episodes in task order."""
         raise NotImplementedError
 
+    def layer_sizes(self) -> list[int]:
+        """How many parameters each layer has, in the vector's order; one layer if es knows none."""
+        return [self.size]
+
     def policy_bytes(self, backend: str) -> int:
         """About how much memory a policy takes."""
         return 4 * self.size

@@ -31,6 +31,9 @@ class LayeredNetwork(Network):
     def initial_distribution(self) -> tuple[Vector, Vector]:
         return np.zeros(self.size, np.float32), self.architecture.initial_deviation(self.actions)
 
+    def layer_sizes(self) -> list[int]:
+        return self.architecture.layer_sizes(self.actions)
+
     def policy_bytes(self, backend: str) -> int:
         return footprint.policy_bytes(self.architecture, self.actions, backend)
 

@@ -48,8 +48,12 @@ class Perceptron(Schema):
         return (self.observations.size, *self.hidden, self.actions.size)
 
     @property
+    def layer_sizes(self) -> list[int]:
+        return [(a + bool(self.hidden)) * b for a, b in itertools.pairwise(self.widths)]
+
+    @property
     def size(self) -> int:
-        return sum((a + bool(self.hidden)) * b for a, b in itertools.pairwise(self.widths))
+        return sum(self.layer_sizes)
 
     def layers(self, parameters: Vector) -> list[Dense]:
         if parameters.shape != (self.size,):
@@ -151,6 +155,9 @@ class PerceptronNetwork(Network):
 
     def updated_buffers(self, buffers: Arrays, measurements: Iterable[Arrays]) -> Arrays:
         return statistics.merged(buffers, (each["observation_sums"] for each in measurements))
+
+    def layer_sizes(self) -> list[int]:
+        return self.architecture.layer_sizes
 
     def choose_backend(self, backend: str | None) -> str:
         return fastest_backend(backend)

@@ -54,7 +54,7 @@ class Finiteness:
         return name in self._had_nan or not np.isnan(array).any()
 
     def _is_vector(self, array: NDArray[Any]) -> bool:
-        return array.shape[-1:] == self._learner.parameters.shape
+        return array.shape[-1:] == (self._learner.searched_size,)
 
     def _outputs_are_finite(self) -> bool:
         job, buffers = self._job, self._learner.buffers

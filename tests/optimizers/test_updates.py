@@ -17,7 +17,7 @@ from es.optimizers.canonical_mean import CanonicalESMeanOptimizer
 from es.optimizers.ga import GAOptimizer
 from es.optimizers.mirrored import centred_powers, centred_ranks
 from es.optimizers.ncs import NCSOptimizer, bhattacharyya
-from es.optimizers.openai import OpenAIOptimizer
+from es.optimizers.openai import OpenAIOptimizer, has_outlier
 from es.optimizers.sep_cma import SepCMAOptimizer
 
 NOISE = NoiseTable.build(100_000)
@@ -146,6 +146,26 @@ def test_openai_weighs_powers_of_the_scores():
     assert_allclose(es.parameters, [1 + 2.7 / 140, -2 - 5.4 / 140], rtol=1e-6)
     play(es, [-6, -6, -6, -6])
     assert es.figures["update_skipped"] == 1
+
+
+def test_openai_leaps_to_an_outlier_and_otherwise_steps_as_usual():
+    # The other scores have mean 2 and deviation 0.816, so the threshold lies at 4.45.
+    usual, es = openai(), openai(leap_threshold=3)
+    play(usual, [1, 2, 4.4, 3])
+    play(es, [1, 2, 4.4, 3])
+    assert_array_equal(es.parameters, usual.parameters)
+    assert es.figures == usual.figures | {"leapt": 0}
+    candidates = play(es, [1, 2, 3, 4.5])
+    assert es.parameters.tolist() == candidates[3]
+    assert es.figures["leapt"] == 1
+    assert es.figures["step_norm"] == pytest.approx(0.5 * math.hypot(3, 6))
+    assert_array_equal(es.velocity, usual.velocity)
+
+
+def test_equal_scores_have_no_outlier_and_a_lone_better_one_is_one():
+    for score in np.random.RandomState(0).standard_normal(50):
+        assert not has_outlier(np.full(7, score), 1e-9)
+        assert has_outlier(np.array([score, score + 1e-9, score, score]), 1e9)
 
 
 @pytest.mark.parametrize("power", [1, 2, 16])

@@ -139,7 +139,7 @@ def test_log_txt_has_a_header_and_a_block_for_each_iteration(run):
 def test_config_json_repeats_a_run_whose_seed_was_drawn(tmp_path):
     first = train(tmp_path / "first", QUICK | {"seed": None, "iterations": 1, "time_limit": "1h"})
     saved = json.loads((first / "config.json").read_text())
-    assert saved["version"] == 3
+    assert saved["version"] == 4
     assert "time_limit" not in saved
     assert main(["train", "-c", str(first / "config.json"), "--run-dir", f"{tmp_path}/again"]) == 0
     assert outcome(tmp_path / "again") == outcome(first)

@@ -27,7 +27,7 @@ def test_its_checkpoint_resumes_and_its_config_repeats_the_run(stored, tmp_path,
     changes = {"iterations": 3, "emulator": emulator}
     again = es.train(stored / "config.json", overrides=changes, run_dir=tmp_path / "new")
     resumed = es.train(changes, run_dir=stored)
-    assert json.loads((stored / "config.json").read_text())["version"] == 3
+    assert json.loads((stored / "config.json").read_text())["version"] == 4
     assert exact.checksum(resumed.parameters) == exact.checksum(again.parameters) == CHECKSUM
     assert outcome(stored)["episodes"] == outcome(again.folder)["episodes"]
 
@@ -67,3 +67,8 @@ def test_a_checkpoint_of_ppo_resumes(second):
     run = es.train({"iterations": 3}, run_dir=second / "ppo")
     # TensorFlow's last bits depend on the processor. The iteration moves these by about 0.01.
     assert run.parameters[:4] == pytest.approx([0.665703, 0.873256, 0.692912, 0.406745], abs=1e-4)
+
+
+def test_a_configuration_of_version_4_repeats_its_run(tmp_path, plugins):
+    run = es.train(DATA / "config_version_4.json", run_dir=tmp_path)
+    assert exact.checksum(run.parameters) == 7613587632537627079

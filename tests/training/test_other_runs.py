@@ -22,6 +22,7 @@ KINDS = {
     "ram": DENSE | {"game": "Qbert-ram-v4", "protocol": {"max_steps": 100}},
     "novelty": TINY | {"optimizer": "NoveltyES", "training": {"end_on_life_loss": True}},
     "clipped": TINY | {"training": {"reward": "clip", "sticky_actions": 0.25, "max_steps": 90}},
+    "frozen": TINY | {"optimizer": "OpenAI", "settings": {"leap_threshold": 2}, "frozen_layers": 2},
     "machado": TINY | {"protocol": {"preset": "machado", "max_steps": 80}},
 }
 
