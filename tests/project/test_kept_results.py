@@ -1,0 +1,32 @@
+"""The small copies of runs that the repository keeps give the reports of the whole ones."""
+
+import sys
+
+import pytest
+from launching import ROOT, launch
+
+import es
+
+POLE = {"game": "CartPole-v1", "seed": 1, "population": 2, "noise_size": "100k"}
+POLE |= {"protocol": {"max_steps": 30}, "snapshot_episodes": 2, "tensorboard": False}
+
+
+def keep(runs, copies):
+    return launch([sys.executable, ROOT / "benchmarks/keep_results.py", runs, copies])
+
+
+def test_a_copy_has_the_scores_of_its_run_and_never_replaces_one(tmp_path):
+    run, copy = tmp_path / "runs/a", tmp_path / "copies/a"
+    es.train(POLE | {"iterations": 100}, run_dir=run, progress="none")
+    assert keep(run.parent, copy.parent)[0] == 0
+    assert len((copy / "metrics.jsonl").read_text().splitlines()) < 50
+    for at in (None, 2000):
+        (whole,), (kept,) = (es.read_results(folder, at=at) for folder in (run, copy))
+        assert whole["source"] == ("snapshot" if at else "final")
+        names = dict.fromkeys(["run", "method"])  # they follow the folder
+        assert kept | names == pytest.approx(whole | names)
+
+    before = (run / "metrics.jsonl").read_bytes()
+    status, output = keep(run, run)
+    assert (status, "holds a whole run" in output) == (1, True)
+    assert (run / "metrics.jsonl").read_bytes() == before
