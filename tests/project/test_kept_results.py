@@ -23,8 +23,7 @@ def test_a_copy_has_the_scores_of_its_run_and_never_replaces_one(tmp_path):
     for at in (None, 2000):
         (whole,), (kept,) = (es.read_results(folder, at=at) for folder in (run, copy))
         assert whole["source"] == ("snapshot" if at else "final")
-        names = dict.fromkeys(["run", "method"])  # they follow the folder
-        assert kept | names == pytest.approx(whole | names)
+        assert kept | {"path": None} == pytest.approx(whole | {"path": None})
 
     before = (run / "metrics.jsonl").read_bytes()
     status, output = keep(run, run)

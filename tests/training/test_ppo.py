@@ -165,7 +165,7 @@ def test_a_signal_during_the_updates_stops_it_with_the_last_iteration_saved(tmp_
         ({"settings": {"gama": 0.9}}, "Did you mean 'gamma'"),
         ({"nonlin_name": "elu"}, "needs relu"),
         ({"frames": "50M", "iterations": None}, "settings.decay_frames=50000000"),
-        ({"network": "keras_net:build"}, "Choose Nature, Small, Linear or MLP"),
+        ({"network": "keras_net:build"}, "Choose Nature, Small, Tiny, Linear or MLP"),
         (
             dict.fromkeys(["game", "network", "protocol"])
             | {"objective": "tasks:bowl", "dimension": 2},

@@ -27,7 +27,7 @@ def model_for(job: Job) -> Model:
     if architecture is None:
         raise UsageError(
             f"PPO cannot train the network {config.network}, whose layers es does not know. Choose"
-            " a built-in one, or a plug-in that returns an es.Architecture."
+            " Nature, Small, Tiny, Linear or MLP, or a plug-in that returns an es.Architecture."
         )
     if not isinstance(architecture, Architecture):
         return DenseModel(architecture, config.nonlin_name)
