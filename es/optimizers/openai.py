@@ -33,6 +33,8 @@ class OpenAISettings(GradientSettings):
     """Weigh each score's lead over the worst, to this power. None weighs ranks."""
     leap_threshold: float | None = Field(default=None, gt=0)
     """Move to the best candidate if it leads the others' mean by this many of their deviations."""
+    plateau_decay: float | None = Field(default=None, gt=0, lt=1)
+    """Shrink the parameters by this share when over a quarter of the candidates tie for best."""
 
 
 class OpenAIOptimizer(MirroredOptimizer):
@@ -58,6 +60,8 @@ class OpenAIOptimizer(MirroredOptimizer):
         scores = yield candidates
         self.sigma = self.settings.sigma_at(self.iteration + 1)
 
+        if (decay := self.settings.plateau_decay) and is_plateau(scores):
+            self.parameters = self.parameters * np.float32(1 - decay)
         if not (threshold := self.settings.leap_threshold):
             return self._ascend(offsets, scores)
         if not has_outlier(scores, threshold):
@@ -88,6 +92,11 @@ class OpenAIOptimizer(MirroredOptimizer):
                 gradient, self.velocity, self.second_moment, self.updates, rate, momentum
             )
         return step
+
+
+def is_plateau(scores: Scores) -> bool:
+    """Whether several candidates, and over a quarter of them, share the best score."""
+    return bool(np.count_nonzero(scores == scores.max()) > max(1, len(scores) / 4))
 
 
 def has_outlier(scores: Scores, threshold: float) -> bool:

@@ -17,7 +17,7 @@ from es.optimizers.canonical_mean import CanonicalESMeanOptimizer
 from es.optimizers.ga import GAOptimizer
 from es.optimizers.mirrored import centred_powers, centred_ranks
 from es.optimizers.ncs import NCSOptimizer, bhattacharyya
-from es.optimizers.openai import OpenAIOptimizer, has_outlier
+from es.optimizers.openai import OpenAIOptimizer, has_outlier, is_plateau
 from es.optimizers.sep_cma import SepCMAOptimizer
 
 NOISE = NoiseTable.build(100_000)
@@ -160,6 +160,20 @@ def test_openai_leaps_to_an_outlier_and_otherwise_steps_as_usual():
     assert es.figures["leapt"] == 1
     assert es.figures["step_norm"] == pytest.approx(0.5 * math.hypot(3, 6))
     assert_array_equal(es.velocity, usual.velocity)
+
+
+def test_openai_shrinks_the_parameters_on_a_plateau_and_then_steps():
+    es = openai(plateau_decay=0.25, update_rule="sgd", momentum=0, weight_decay=0)
+    play(es, [5, 5, 5, 5])
+    assert es.parameters.tolist() == [0.75, -1.5]
+    play(es, [7, 0, 7, 0])  # both pairs weigh 1/6, so g = (5/6, 1)
+    assert_allclose(es.parameters, [0.5625 + 0.5 / 6, -1.125 + 0.1], rtol=1e-6)
+
+
+@pytest.mark.parametrize(("population", "ties"), [(2, 2), (4, 2), (16, 5), (18, 5)])
+def test_a_plateau_takes_ties_for_the_best_score_in_over_a_quarter(population, ties):
+    assert is_plateau(np.arange(population) < ties)
+    assert not is_plateau(np.arange(population) < ties - 1)
 
 
 def test_equal_scores_have_no_outlier_and_a_lone_better_one_is_one():
