@@ -1,11 +1,14 @@
 """The small copies of runs that the repository keeps give the reports of the whole ones."""
 
+import re
+import shlex
 import sys
 
 import pytest
 from launching import ROOT, launch
 
 import es
+from es.commands import main
 
 POLE = {"game": "CartPole-v1", "seed": 1, "population": 2, "noise_size": "100k"}
 POLE |= {"protocol": {"max_steps": 30}, "snapshot_episodes": 2, "tensorboard": False}
@@ -29,3 +32,13 @@ def test_a_copy_has_the_scores_of_its_run_and_never_replaces_one(tmp_path):
     status, output = keep(run, run)
     assert (status, "holds a whole run" in output) == (1, True)
     assert (run / "metrics.jsonl").read_bytes() == before
+
+
+def test_results_md_has_the_tables_that_its_commands_print(capsys, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    text = (ROOT / "docs/results.md").read_text(encoding="utf-8")
+    shown = re.findall(r"^    es (report results/.*)\n\n((?:\|.*\n)+)", text, re.M)
+    assert len(shown) == text.count("--format markdown") > 0
+    for command, table in shown:
+        assert main(shlex.split(command)) == 0
+        assert table + "\n" in capsys.readouterr().out

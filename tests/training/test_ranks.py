@@ -59,12 +59,13 @@ def test_every_optimizer_is_bit_identical_on_1_and_3_ranks(tmp_path):
 
 
 @pytest.mark.mpi
-def test_fast_json_is_bit_identical_on_3_ranks_as_alone_with_a_resume(tmp_path):
-    fast = json.loads((ROOT / "configurations/fast.json").read_text()) | QUICK | {"population": 6}
+@pytest.mark.parametrize("name", ["fast.json", "recommended.json"])
+def test_a_tuned_file_is_bit_identical_on_3_ranks_as_alone_with_a_resume(tmp_path, name):
+    keys = json.loads((ROOT / "configurations" / name).read_text()) | QUICK | {"population": 6}
     for iterations in (1, 2):
-        es.train(fast | {"iterations": iterations}, run_dir=tmp_path / "alone", progress="none")
+        es.train(keys | {"iterations": iterations}, run_dir=tmp_path / "alone", progress="none")
     alone = outcome(tmp_path / "alone")
-    assert outcomes([fast], 3, tmp_path) == [alone]
+    assert outcomes([keys], 3, tmp_path) == [alone]
     rows = [row.split(",") for row in alone["episodes"].splitlines()[1:] if ",eval," not in row]
     assert len({(row[0], row[3]) for row in rows}) == 2, "one start an iteration"
     assert len({row[4] for row in rows}) > 1, "equal scores would hide a mix-up"
