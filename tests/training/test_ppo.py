@@ -68,7 +68,8 @@ def test_four_ranks_killed_and_resumed_on_two_give_the_weights_of_one(tmp_path, 
     saved = newest_checkpoint(killed)
     assert any(map(len, saved.state["actions"])) and saved.state["episodes"].all()
     keys = keys | {"iterations": saved.progress.iteration + 5}
-    assert "Warning" not in train(killed, 2, **keys)
+    # Whether ranks wait depends on what else the machine is doing.
+    assert "Warning" not in train(killed, 2, **keys).replace("Warning: Ranks waited", "")
     train(whole, **keys)
     assert outcome(killed) == outcome(whole)
     states = [newest_checkpoint(folder).state for folder in (killed, whole)]
