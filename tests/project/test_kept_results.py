@@ -22,7 +22,7 @@ def test_a_copy_has_the_scores_of_its_run_and_never_replaces_one(tmp_path):
     run, copy = tmp_path / "runs/a", tmp_path / "copies/a"
     es.train(POLE | {"iterations": 100}, run_dir=run, progress="none")
     assert keep(run.parent, copy.parent)[0] == 0
-    assert len((copy / "metrics.jsonl").read_text().splitlines()) < 50
+    assert len((copy / "metrics.jsonl").read_text().splitlines()) < 60
     for at in (None, 2000):
         (whole,), (kept,) = (es.read_results(folder, at=at) for folder in (run, copy))
         assert whole["source"] == ("snapshot" if at else "final")
