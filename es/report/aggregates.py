@@ -38,11 +38,12 @@ def median(games: Sequence[Scores]) -> Scores:
 
 
 def interquartile_mean(games: Sequence[Scores]) -> Scores:
-    """The mean of the middle half of all runs. As in SciPy, a quarter is rounded down."""
+    """The mean of the middle half of all runs."""
     scores = np.concatenate(games, axis=1)
     weights = np.concatenate([np.full(runs.shape[1], 1 / runs.shape[1]) for runs in games])
     order = np.argsort(scores, axis=1)
-    tail = len(weights) // 4 / len(weights)
+    # SciPy and rliable round a quarter down to whole runs, which needs runs of equal weight.
+    tail = len(weights) // 4 / len(weights) if np.ptp(weights) == 0 else 0.25
     kept = np.clip(np.cumsum(weights[order], axis=1) / len(games), tail, 1 - tail)
     shares = np.diff(kept, axis=1, prepend=tail) / (1 - 2 * tail)
     return np.asarray((np.take_along_axis(scores, order, axis=1) * shares).sum(axis=1))

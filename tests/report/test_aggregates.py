@@ -40,6 +40,15 @@ def test_the_iqm_is_scipys_trimmed_mean(shape):
     assert found == (pytest.approx(stats.trim_mean(scores, 0.25, axis=None)), None)
 
 
+@pytest.mark.parametrize("counts", [(1, 2), (2, 2, 1, 1), (3, 3, 2), (1, 2, 3, 4, 1)])
+def test_the_iqm_of_unequal_games_trims_a_quarter_of_their_weight(counts):
+    random = np.random.RandomState(0)
+    games = [random.lognormal(size=count) for count in counts]
+    equally_many = [np.repeat(runs, 12 // len(runs)) for runs in games]
+    found = aggregates.estimate(aggregates.interquartile_mean, games).value
+    assert found == pytest.approx(stats.trim_mean(equally_many, 0.25, axis=None))
+
+
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.tuples(RUNS, RUNS), min_size=1, max_size=4))
 def test_improvement_is_the_mean_of_mann_whitneys_statistic(games):
