@@ -23,11 +23,12 @@ class Need(NamedTuple):
     vector_floats: int = 0
     episodes: int = 0  # whose records are held at once
     policy_bytes: int = 0
+    replay_bytes: int = 0
 
     def rank_bytes(self) -> tuple[int, int, int]:
-        """For the network, the optimizer and the episodes."""
+        """For the network, the optimizer with any replay buffer, and the episodes."""
         policy = max(_LEAST_BYTES_A_RANK, self.policy_bytes)
-        return policy, 4 * self.vector_floats, _BYTES_AN_EPISODE * self.episodes
+        return policy, 4 * self.vector_floats + self.replay_bytes, _BYTES_AN_EPISODE * self.episodes
 
     def process_bytes(self) -> int:
         """For a rank that has yet to be started."""
@@ -54,6 +55,8 @@ class Need(NamedTuple):
         table, (policy, vectors, records) = 4 * self.noise_size, self.rank_bytes()
         if table > ranks * (policy + vectors + records):
             remedy = "Lower noise_size"
+        elif self.replay_bytes > policy:
+            remedy = "Lower settings.buffer_size"
         elif records > max(policy, vectors):
             remedy = "Lower the population, or the keys and settings that count episodes"
         elif vectors > policy:

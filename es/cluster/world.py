@@ -164,9 +164,8 @@ class World:
         text = json.dumps(self.agree(action if self.rank == 0 else lambda: None), default=outline)
         return json.loads(self.allgather_bytes(text.encode())[0], object_hook=receive)
 
-    def require_equal(self, checksum: int, complain: Callable[[str], str]) -> None:
-        """Raise on all ranks if any has another checksum than rank 0. `complain` gets which."""
-        checksums = self.allgather_rows(np.array([checksum], np.int64))[:, 0]
+    def require_equal(self, checksums: NDArray[np.int64], complain: Callable[[str], str]) -> None:
+        """Given every rank's: raise if any is not rank 0's. `complain` is told whose."""
         if mismatched := np.flatnonzero(checksums != checksums[0]).tolist():
             self.agreed_error = RunError(complain(self.names(mismatched)))
             raise self.agreed_error

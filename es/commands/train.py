@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 # For --help, which must not wait for the registries' imports.
 OPTIMIZERS = (
     *("CanonicalES", "CanonicalESMean", "OpenAI", "LowRankES", "NCS", "GA", "SepCMA", "SNES"),
-    *("ARS", "PGPE", "NoveltyES", "PPO"),
+    *("ARS", "PGPE", "NoveltyES", "PPO", "DQN", "SAC"),
 )
 NETWORKS = ("Nature", "Small", "Tiny", "Fovea", "MLP", "Linear", "GRU")
 _FINALISE_SECONDS = 120

@@ -67,6 +67,8 @@ class _Search(Schema):
     """Whether Linear, MLP and GRU standardise their inputs. None does so for a Box."""
     scale_actions: bool = False
     """Whether outputs of -1 and 1 mean a Box's bounds. A task whose Box has others sets it."""
+    squash_actions: bool | None = None
+    """Whether the outputs of Linear and MLP pass through tanh before that, as SAC's do."""
     clip_observations: Clip | None = None
     """The bound on those standardised inputs. None sets none."""
     nonlin_name: Nonlinearity = "elu"
@@ -151,6 +153,8 @@ class Config(_Search):
 
     def share_done(self, iteration: int, frames: int) -> float:
         """Of the nearest budget, up to 1. Without a budget, 0."""
+        if not iteration:  # a calibration may have passed it, but there is no snapshot yet
+            return 0
         budgets = ((self.iterations, iteration), (self.frames, frames))
         return max((min(spent / budget, 1) for budget, spent in budgets if budget), default=0)
 

@@ -37,6 +37,7 @@ ADDED_KEYS: dict[int, dict[str, Any]] = {
         "protocol": {"crop": True},
         "clip_observations": None,
         "scale_actions": False,
+        "squash_actions": None,
     },
 }
 FORMAT_VERSION = max(ADDED_KEYS)

@@ -156,7 +156,7 @@ def _refuse_other_tasks_keys(config: Config) -> None:
 def _network_keys(config: Config, remarks: Remarks) -> dict[str, Any]:
     """Files carry these along when the network is varied, so a needless one is only dropped."""
     own, keys = network_kind(config.network).optional_keys(config.network), {}
-    for key in ("hidden", "normalize_observations", "clip_observations"):
+    for key in ("hidden", "normalize_observations", "clip_observations", "squash_actions"):
         value = getattr(config, key)
         if value and key not in own:
             remarks.warnings.append(f"{key} is ignored, since the network is {config.network}.")

@@ -10,7 +10,6 @@ EXTRAS = {
     "tensorflow": "tensorflow",
     "keras": "tensorflow",
     "onnx": "onnx",
-    "pygame": "watch",
     "mujoco": "mujoco",
 }
 # Names a file in which to note a missing extra. run.sh then installs that, and tries again.

@@ -31,7 +31,7 @@ class Iteration:
         steps, frames: Totals over the run's training episodes.
         seconds: The run's time so far, summed over launches.
         eval_mean, eval_max: The solution's scores before this update; None if it played none.
-        train_mean, train_max: The scores of the training episodes; NaN if none of PPO's ended.
+        train_mean, train_max: The scores of the training episodes; NaN if none ended.
         iteration_seconds: How long this iteration took.
         timers: Where those seconds went, as means over the ranks.
         ranks: How many ranks worked on it.

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from es.core import extras
@@ -42,6 +42,26 @@ def import_tensorflow() -> Any:
         tf.config.threading.set_intra_op_parallelism_threads(1)
         tf.config.set_visible_devices([], "GPU")
     return tf
+
+
+def graph_of(function: Callable[..., Any], examples: Sequence[Any]) -> Any:
+    """From arrays like these, with any number of rows, to the list of the function's results.
+
+    It runs in the caller's thread, and reads aligned arrays in place. The public ways to call a
+    graph spend longer on their arguments than a small network's gradient takes.
+    """
+    tf = import_tensorflow()
+    from tensorflow.core.protobuf.config_pb2 import CallableOptions, ConfigProto
+
+    with tf.Graph().as_default(), tf.device("CPU"):
+        given = [
+            tf.compat.v1.placeholder(a.dtype, [None, *a.shape[1:]][: a.ndim]) for a in examples
+        ]
+        results = tf.nest.flatten(function(*given))
+        threads = {"inter_op_parallelism_threads": -1, "intra_op_parallelism_threads": 1}
+        session = tf.compat.v1.Session(config=ConfigProto(device_count={"GPU": 0}, **threads))
+    options = CallableOptions(feed=[x.name for x in given], fetch=[x.name for x in results])
+    return session._make_callable_from_options(options)
 
 
 @contextlib.contextmanager

@@ -134,3 +134,11 @@ def _suit_kernel(*arrays: NDArray[Any], axes: int = 1) -> bool:
         and array.flags.aligned
         for array in arrays
     )
+
+
+def aligned_copy(vector: Vector) -> Vector:
+    """At a multiple of 64 bytes, where TensorFlow can use it without a copy of its own."""
+    room = np.empty(vector.size + 16, np.float32)
+    copy = room[-room.ctypes.data % 64 // 4 :][: vector.size]
+    copy[:] = vector
+    return copy

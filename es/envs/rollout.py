@@ -14,14 +14,15 @@ from time import perf_counter
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from es.core.arrays import Arrays, Observation
 from es.core.records import Episode
 
 Hook: TypeAlias = Callable[[], None]
 STEPS_PER_HOOK = 16  # two or three milliseconds on the console
-_NUMBERS = struct.Struct("<qdq??")  # an Outcome without its extras, in an Episode's order
-_COUNT = struct.Struct("<q")  # which follows them
+_NUMBERS = struct.Struct("<qdq??q")  # an Outcome without its extras
+_COLUMNS = np.dtype({"names": [*Episode._fields[2:], "commonest_steps"], "formats": [*"qdq??q"]})
 DESCRIPTOR = "descriptor"  # among an Outcome's arrays
 _TRACE = "actions' checksum"  # likewise
 
@@ -59,7 +60,7 @@ class Outcome(NamedTuple):
     commonest_steps: int = 0  # how many took its commonest action; 0 if actions are continuous
 
     def to_bytes(self) -> bytes:
-        numbers = _NUMBERS.pack(self.noops, *self[:4]) + _COUNT.pack(self.commonest_steps)
+        numbers = _NUMBERS.pack(self.noops, *self[:4], self.commonest_steps)
         if not self.arrays and self.fitness is None:
             return numbers
         # An .npz would take as long as a short episode.
@@ -69,20 +70,17 @@ class Outcome(NamedTuple):
 
     @staticmethod
     def from_bytes(data: bytes) -> "Outcome":
-        noops, score, steps, cut_off, wrapped = _NUMBERS.unpack_from(data)
-        extras, commonest = data[_NUMBERS.size + _COUNT.size :], Outcome.commonest_in(data)
+        noops, score, steps, cut_off, wrapped, commonest = _NUMBERS.unpack_from(data)
+        extras = data[_NUMBERS.size :]
         fitness, parts = marshal.loads(extras) if extras else (None, [])
         arrays = {name: np.ndarray(shape, dtype, raw) for name, dtype, shape, raw in parts}
         return Outcome(score, steps, cut_off, wrapped, noops, arrays or None, fitness, commonest)
 
     @staticmethod
-    def commonest_in(data: bytes) -> int:
-        return int(_COUNT.unpack_from(data, _NUMBERS.size)[0])
-
-    @staticmethod
-    def row_from_bytes(data: bytes, candidate: int | None, offset: int | None = None) -> Episode:
-        """As the logs show it. All ranks do this for every episode, so it must be quick."""
-        return tuple.__new__(Episode, (candidate, offset, *_NUMBERS.unpack_from(data)))
+    def columns(packed: Iterable[bytes]) -> NDArray[np.void]:
+        """Their numbers, by name. Every rank reads every episode's, so it must be quick."""
+        size = _NUMBERS.size
+        return np.frombuffer(b"".join([data[:size] for data in packed]), _COLUMNS)
 
 
 @dataclass

@@ -6,6 +6,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
 from es.core.arrays import OBSERVATION_SHAPE, Vector
@@ -53,21 +54,30 @@ class Space(Schema):
     def describe(self) -> str:
         return f"{self.choices} choices" if self.choices else f"{self.dtype} {self.shape}"
 
+    def closed_sides(self) -> NDArray[np.bool_]:
+        """For each number of a Box: whether it has both bounds."""
+        return (np.array(self.low or ()) > -_FAR) & (np.array(self.high or ()) < _FAR)
+
     def span(self) -> tuple[Vector, Vector] | None:
         """The centre and radius that take outputs of -1 and 1 to a Box's bounds, unless they are.
 
         With a side open, the radius is 1, and the centre is as near to zero as the Box allows.
         """
         low, high = np.array(self.low or ()), np.array(self.high or ())
-        is_closed = (low > -_FAR) & (high < _FAR)
+        is_closed = self.closed_sides()
         centre = np.where(is_closed, (low + high) / 2, np.clip(0, low, high))
         radius = np.where(is_closed, (high - low) / 2, 1)
         if centre.any() or (radius != 1).any():
             return centre.astype(np.float32), radius.astype(np.float32)
         return None
 
-    def chooser(self, is_scaled: bool = False) -> Callable[[Vector], Any]:
+    def chooser(
+        self, is_scaled: bool = False, is_squashed: bool = False
+    ) -> Callable[[Vector], Any]:
         """From a network's outputs to a new action: the first maximum, or the Box's nearest."""
+        if is_squashed:  # in float64, since processors differ in the last bit
+            then = self.chooser(is_scaled)
+            return lambda outputs: then(np.tanh(outputs, dtype=float).astype(np.float32))
         if is_scaled and (span := self.span()):
             (centre, radius), choose = span, self.chooser()
             return lambda outputs: choose(outputs * radius + centre)

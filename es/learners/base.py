@@ -86,6 +86,7 @@ class Learner(abc.ABC):
 
     buffers: Arrays  # the policy's, which snapshots and checkpoints hold beside the parameters
     fingerprint: dict[str, int]  # must be equal on all ranks, and in every launch of a run
+    new_replay: Arrays | None = None  # what the last step added to a replay buffer, for its file
     libraries: ClassVar[tuple[str, ...]] = ()  # the distributions whose versions log.txt records
     waiting_remedy: ClassVar[str | None] = None  # for idle ranks, unless more episodes would help
 

@@ -22,7 +22,7 @@ from es.envs.rollout import Hook, Outcome, Start, Timers
 from es.learners.base import Experience, Job, Learner
 from es.learners.fingerprint import take_fingerprint
 from es.learners.player import CandidatePlayer
-from es.learners.results import Round, diagnostics
+from es.learners.results import Round, diagnostics, episode_rows
 from es.optimizers import find_optimizer
 from es.optimizers.base import Candidate, Distribution, Optimizer, State, forked_state
 from es.storage.checkpoints import Checkpoint
@@ -58,6 +58,7 @@ class Evolution(Learner):
         # 1. Every rank has the same parameters: rank 0 broadcast them when the launch began.
         optimizer, before = self.optimizer, self.optimizer.state()
         rounds: list[Round] = []
+        rows: list[Episode] = []
         most_scores: list[float] = []
         # The solution's evaluation comes first in the queue, so it falls to rank 0.
         tasks = _tasks([(None, Candidate(optimizer.parameters, episodes=self.eval_episodes))])
@@ -66,11 +67,12 @@ class Evolution(Learner):
             # 2. Ask for candidates: offsets into the noise table.
             with self.world.timing(timers, "update"):
                 candidates = guarded(self._name, optimizer.ask)()
-            require_room_for_round(self.world.node_size, sum(c.episodes for c in candidates))
+            episodes = [candidate.episodes for candidate in candidates]
+            require_room_for_round(self.world.node_size, sum(episodes))
             tasks += _tasks(enumerate(candidates, asked))
             # 3. Ranks pull episodes from the queue and play them. 4. All gather every outcome.
             try:
-                played = self._play_round(tasks, asked, len(candidates), timers)
+                played = Round(self._play_round(tasks, asked, timers), episodes)
             except Stopped:
                 optimizer.restore(before)
                 raise
@@ -79,13 +81,15 @@ class Evolution(Learner):
                 scores = played.candidate_means(self.shapes_rewards)
                 complete = guarded(self._name, optimizer.tell)(scores, played)
             rounds.append(played)
+            numbers, played_by, _ = zip(*tasks, strict=True)
+            rows += episode_rows(played.columns, numbers, [each.offset for each in played_by])
             most_scores = max(most_scores, scores, key=len)
             tasks, asked = [], asked + len(candidates)
         if self.update_buffers:
             with self.world.timing(timers, "update"):
                 outcomes = [each for played in rounds for each in played.training_outcomes()]
                 self.buffers = self.update_buffers(outcomes)
-        return self._experience(rounds, most_scores)
+        return self._experience(rounds, rows, most_scores)
 
     def evaluate(self, starts: Sequence[Start]) -> list[Outcome]:
         solution = Candidate(self.optimizer.parameters)
@@ -195,8 +199,8 @@ class Evolution(Learner):
             frozen,
         )
 
-    def _play_round(self, tasks: list[Assignment], first: int, count: int, timers: Timers) -> Round:
-        """Its `count` candidates are numbered from `first`."""
+    def _play_round(self, tasks: list[Assignment], first: int, timers: Timers) -> list[bytes]:
+        """Its candidates are numbered from `first`."""
         optimizer = self.optimizer
         draw = functools.partial(exact.draw, optimizer.seed, "episode", optimizer.iteration)
 
@@ -210,16 +214,12 @@ class Evolution(Learner):
             cap = min(start.max_steps, candidate.max_steps or start.max_steps)
             return candidate, start._replace(max_steps=cap)
 
-        outcomes = self._play_all(len(tasks), describe, timers)
-        rows = [
-            Outcome.row_from_bytes(outcome, number, candidate.offset)
-            for (number, candidate, _), outcome in zip(tasks, outcomes, strict=True)
-        ]
-        return Round(rows, outcomes, first, count)
+        return self._play_all(len(tasks), describe, timers)
 
-    def _experience(self, rounds: list[Round], scores: list[float]) -> Experience:
-        episodes: list[Episode] = [row for played in rounds for row in played.rows]
-        steps = sum(episode.steps for episode in episodes if episode.candidate is not None)
+    def _experience(
+        self, rounds: list[Round], episodes: list[Episode], scores: list[float]
+    ) -> Experience:
+        steps = sum(played.training_total("steps") for played in rounds)
         signs = diagnostics(scores, rounds, steps)
         if not self.shapes_rewards:
             return Experience(episodes, steps, self.optimizer.figures, None, signs)

@@ -56,7 +56,8 @@ def compare_fingerprints(job: Job, own: Mapping[str, int], saved: Mapping[str, i
                     " will not repeat bit for bit."
                 )
             elif part == GRADIENT:
-                warnings.append(f"{cause} PPO is exact only on identical machines and installs.")
+                name = job.config.optimizer
+                warnings.append(f"{cause} {name} is exact only on identical machines and installs.")
             elif part == _NETWORK and job.config.backend != "native":
                 warnings.append(f"{cause} Only the native back end is exact on every processor.")
             else:

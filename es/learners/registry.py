@@ -8,11 +8,14 @@ from es.optimizers import find_method
 from es.optimizers.base import Optimizer
 from es.optimizers.method import Method
 from es.optimizers.ppo import PPO
+from es.optimizers.replay import DQN, SAC
 
 # By the kind of method that each drives. A learner is imported only once it is chosen.
 LEARNERS: dict[type[Method], str] = {
     Optimizer: "es.learners.evolution:Evolution",
-    PPO: "es.learners.ppo.learner:PPOLearner",
+    PPO: "es.learners.gradient.ppo:PPOLearner",
+    DQN: "es.learners.gradient.dqn:DQNLearner",
+    SAC: "es.learners.gradient.sac:SACLearner",
 }
 
 

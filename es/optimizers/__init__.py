@@ -13,6 +13,7 @@ from es.optimizers.base import Optimizer
 from es.optimizers.canonical import CanonicalESOptimizer
 from es.optimizers.canonical_mean import CanonicalESMeanOptimizer
 from es.optimizers.ga import GAOptimizer
+from es.optimizers.gradient import GradientMethod
 from es.optimizers.low_rank import LowRankES
 from es.optimizers.method import Method
 from es.optimizers.ncs import NCSOptimizer
@@ -20,6 +21,7 @@ from es.optimizers.novelty import NoveltyES
 from es.optimizers.openai import OpenAIOptimizer
 from es.optimizers.pgpe import PGPE
 from es.optimizers.ppo import PPO
+from es.optimizers.replay import DQN, SAC
 from es.optimizers.sep_cma import SepCMAOptimizer
 from es.optimizers.snes import SNES
 
@@ -38,6 +40,8 @@ OPTIMIZERS: dict[str, type[Method]] = {
         PGPE,
         NoveltyES,
         PPO,
+        DQN,
+        SAC,
     )
 }
 ASK_AND_TELL = {name: kind for name, kind in OPTIMIZERS.items() if issubclass(kind, Optimizer)}
@@ -65,6 +69,13 @@ def optimizer_name(name: str) -> str:
     raise UsageError(
         f"Unknown optimizer {quoted(name)}.{hint} The choices are {', '.join(OPTIMIZERS)}."
     )
+
+
+def follows_gradients(name: object) -> bool:
+    """For the `optimizer` of any program's configuration. Imports no plug-in."""
+    return name in [
+        kind.__name__ for kind in OPTIMIZERS.values() if issubclass(kind, GradientMethod)
+    ]
 
 
 def _stem(name: str) -> str:

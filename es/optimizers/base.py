@@ -293,10 +293,12 @@ def _guarded_iteration(optimizer: Optimizer) -> Rounds:
 
 def _checked(optimizer: Optimizer, asked: Any) -> list[Candidate]:
     """What `iterate` yielded. NumPy would broadcast a base of one number, unnoticed."""
-    shape = optimizer.parameters.shape
+    shape = (parameters := optimizer.parameters).shape
 
     def is_sound(each: Any) -> bool:
-        return isinstance(each, Candidate) and np.shape(each.base) == shape and each.episodes > 0
+        if not isinstance(each, Candidate):
+            return False
+        return (each.base is parameters or np.shape(each.base) == shape) and each.episodes > 0
 
     if not (isinstance(asked, Iterable) and (asked := list(asked)) and all(map(is_sound, asked))):
         raise UsageError(

@@ -1,19 +1,15 @@
-"""The settings of PPO (Schulman and others, 2017). Its learner is in learners/ppo."""
+"""The settings of PPO (Schulman and others, 2017)."""
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field
 
 from es.core.errors import UsageError
 from es.core.schema import Count
-from es.optimizers.method import Method, Settings
+from es.optimizers.gradient import GradientMethod, ShardSettings
 
-_USUAL_SHARDS = 4
-_USUAL_CLIP = (
-    10.0  # as in Stable-Baselines3. A byte of RAM that seldom changes would reach hundreds
-)
 _FOR_CONTROL = {
     "rollout_steps": 256,
     "epochs": 10,
@@ -26,7 +22,7 @@ _FOR_CONTROL = {
 }
 
 
-class PPOSettings(Settings):
+class PPOSettings(ShardSettings):
     """The defaults are the usual ones for Atari."""
 
     rollout_steps: Count = Field(default=128, ge=1)
@@ -35,16 +31,12 @@ class PPOSettings(Settings):
     """Passes over an iteration's steps."""
     minibatch_size: Count = Field(default=256, ge=2)
     """The steps behind one update, over all shards."""
-    shards: Count | None = Field(default=None, ge=1)
-    """Into how many parts environments and minibatches are divided. None: 4, if that divides."""
     learning_rate: float = Field(default=2.5e-4, gt=0)
     """Adam's, at the start."""
     clip_range: float = Field(default=0.1, gt=0)
     """How far from 1 a ratio of probabilities still earns anything, at the start."""
     decay_frames: Count | None = Field(default=40_000_000, ge=1)
     """Both fall linearly, and reach 0 after this many frames. None keeps them."""
-    gamma: float = Field(default=0.99, ge=0, le=1)
-    """The discount of a step."""
     gae_lambda: float = Field(default=0.95, ge=0, le=1)
     """From one step's error (0) to the whole return's (1)."""
     value_weight: float = Field(default=0.5, ge=0)
@@ -61,34 +53,11 @@ class PPOSettings(Settings):
         return max(1 - frames / self.decay_frames, 0) if self.decay_frames else 1
 
 
-class PPO(Method):
-    """Its population is the number of environments that play side by side."""
-
+class PPO(GradientMethod):
     Settings = PPOSettings
-    default_population = 8
-    min_population = 1
-    unused_keys = ("noise_size", "shared_start", "descriptor", "frozen_layers")
-
-    @classmethod
-    def can_fork(cls, key: str) -> bool:
-        """The others decide the episodes in progress, which are part of its state."""
-        fixed = ("settings.rollout_steps", "settings.shards", "settings.normalize_rewards")
-        return key.startswith("settings.") and key not in fixed
-
-    @classmethod
-    def suggested_keys(cls, customary: Mapping[str, Any], has_pixels: bool) -> dict[str, Any]:
-        keys: dict[str, Any] = {"eval_episodes": 0, "snapshot_every": 250, **customary}
-        if has_pixels:
-            keys["nonlin_name"] = "relu"
-        else:
-            keys["clip_observations"] = _USUAL_CLIP
-        if not (customary or has_pixels):
-            keys |= {"settings": dict(_FOR_CONTROL), "snapshot_every": 25}
-        return keys
-
-    @classmethod
-    def population_for(cls, episodes: int, settings: Any) -> int:
-        return cls.default_population
+    default_population, usual_shards = 8, 4
+    fixed_settings = (*GradientMethod.fixed_settings, "normalize_rewards")
+    control_keys: ClassVar[Mapping[str, Any]] = {"settings": _FOR_CONTROL}
 
     @classmethod
     def default_frames(cls, settings: PPOSettings) -> int | None:
@@ -103,11 +72,4 @@ class PPO(Method):
                 f" {steps:,} steps (the population of {population} times settings.rollout_steps)."
                 f" Choose one that does, such as {max(math.gcd(steps, size), min(steps, 2))}."
             )
-        most = math.gcd(population, size)
-        shards = settings.shards or math.gcd(most, _USUAL_SHARDS)
-        if most % shards:
-            raise UsageError(
-                f"settings.shards is {shards}, but must divide both the population of {population}"
-                f" and the settings.minibatch_size of {size}. Change those, or take {most} shards."
-            )
-        return population, settings.model_copy(update={"shards": shards})
+        return super().fit(population, settings)

@@ -4,7 +4,7 @@ import abc
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from es import exact
 from es.core.arrays import Arrays, Observation, Vector
 from es.core.tensorflow import import_tensorflow
 
+# What it gives the value of. Without one, the actor's outputs are the values of its actions.
+Critic: TypeAlias = Literal["state", "action"] | None
 _HIDDEN_GAIN, _ACTION_GAIN, _VALUE_GAIN = math.sqrt(2), 0.01, 1.0
 
 
@@ -60,17 +62,13 @@ class ActorCritic(abc.ABC):
                 view[...] = (q if rows >= columns else q.T).reshape(shape)
         return flat
 
-    def deviations(self, flat: Vector) -> Vector:
-        """Of continuous actions."""
-        return np.ones(1, np.float32) if self.is_discrete else np.exp(self.split(flat)[-1])
-
     @abc.abstractmethod
     def inputs(self, observations: Observation, buffers: Arrays) -> Observation:
         """A batch as `outputs` takes it."""
 
     @abc.abstractmethod
-    def outputs(self, weights: Sequence[Any], inputs: Any) -> tuple[Any, Any]:
-        """Tensors: the logits or mean actions (batch, outputs), and the values (batch,)."""
+    def outputs(self, weights: Sequence[Any], inputs: Any) -> list[Any]:
+        """Tensors: the actor's (batch, outputs), and any critic of states' values (batch,)."""
 
     @abc.abstractmethod
     def to_parameters(self, flat: Vector, buffers: Arrays) -> Vector:

@@ -16,7 +16,7 @@ from es.core.tensorflow import require_tensorflow
 from es.envs.environment import Environment
 from es.envs.rollout import Hook
 from es.envs.spaces import Space
-from es.policy.actor_critic import ActorCritic
+from es.policy.actor_critic import ActorCritic, Critic
 
 BACKENDS = ("native", "numpy", "tensorflow")
 FUNCTIONS: dict[str, Callable[[Vector], Vector]] = {
@@ -100,6 +100,7 @@ class NetworkKeys(NamedTuple):
     normalize_observations: bool | None = None
     clip_observations: float | None = None
     scale_actions: bool = False
+    squash_actions: bool | None = None
 
 
 class Network(abc.ABC):
@@ -164,7 +165,7 @@ class Network(abc.ABC):
 
     def chooser(self) -> Callable[[Vector], Any]:
         """From its outputs to an action."""
-        return self.actions.chooser(self.keys.scale_actions)
+        return self.actions.chooser(self.keys.scale_actions, bool(self.keys.squash_actions))
 
     def warnings(self) -> Iterator[str]:
         """About keys that it cannot follow."""
@@ -198,6 +199,10 @@ class Network(abc.ABC):
         """
         return {}
 
+    def frames_spent_on(self, buffers: Arrays) -> int:
+        """How many of the frames that made the initial buffers count as training."""
+        return 0
+
     def checked_buffers(self, buffers: Arrays) -> Arrays:
         """Those from a file, as a policy takes them. Raises KeyError or ValueError."""
         return buffers
@@ -223,7 +228,7 @@ class Network(abc.ABC):
         """About how much memory a policy takes."""
         return 4 * self.size
 
-    def actor_critic(self) -> ActorCritic:
+    def actor_critic(self, critic: Critic) -> ActorCritic:
         """The network in the form that a gradient method trains."""
         raise UsageError(
             f"Gradients cannot train the network {self.name}, whose layers es does not know. Choose"

@@ -6,7 +6,7 @@ from typing import Any
 from es.core.arrays import Arrays, Observation, Vector
 from es.core.errors import UsageError
 from es.envs.spaces import Space
-from es.policy.actor_critic import ActorCritic
+from es.policy.actor_critic import ActorCritic, Critic
 from es.policy.base import Network, NetworkKeys, Policy
 
 
@@ -50,5 +50,5 @@ class VectorNetwork(Network):
     def choose_backend(self, backend: str | None) -> str:
         return "native"  # it does no arithmetic, so it is as exact
 
-    def actor_critic(self) -> ActorCritic:
+    def actor_critic(self, critic: Critic) -> ActorCritic:
         raise UsageError("Gradient methods learn from steps. An objective has none: choose an ES.")

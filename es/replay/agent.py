@@ -166,7 +166,8 @@ def load(
     """Open a snapshot file, or the one of a run folder that `snapshot` names.
 
     Args:
-        path: A snapshot or a run folder, of es or of the published program; or a `Run`.
+        path: A snapshot or a run folder, of es or of the published program; a `Run`; or
+            an agent that ships with es, such as "pretrained:Qbert".
         snapshot: "latest", "best", an iteration, a frame count ("10M") or a time ("30min").
         game: Another game with as many actions; or the game of a file that records none.
         nonlinearity: For the published program's files, which do not record it.

@@ -16,7 +16,8 @@ from es.storage.fence import Fence
 CONFIG, STATUS, BATCH, LOCK = "config.json", "status.json", "vb.npy", "lock"
 DIFFERENCE = "difference.json"  # between the emulators; while it is there, the run stays on ale-py
 EVENTS = "events.out.tfevents.*.es"
-_RUN_FILES = (STATUS, BATCH, *logs.NAMES, "parameters_*", "best.npz", "checkpoint*.npz", EVENTS)
+_ARCHIVES = ("parameters_*", "best.npz", "checkpoint*.npz", "replay/*.npz")
+_RUN_FILES = (STATUS, BATCH, *logs.NAMES, *_ARCHIVES, EVENTS)
 _LEASE_SECONDS = 20
 
 

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from es.config import Config
-from es.storage import atomic, logs
+from es.storage import atomic, logs, replay_files
 from es.storage.archive import write_json
 from es.storage.checkpoints import Checkpoint, write_checkpoint
 from es.storage.folder import CONFIG, DIFFERENCE
@@ -27,6 +27,9 @@ def write_fork(
     for name in (*logs.NAMES, BEST, *snapshots, DIFFERENCE):
         if os.path.exists(parent / name):
             atomic.copy(parent / name, folder / name)
+    for name in map(replay_files.name, replay_files.needed(checkpoint.state)):
+        (folder / name).parent.mkdir(exist_ok=True)
+        atomic.copy(parent / name, folder / name)
     if config.training.shapes_rewards:
         logs.add_fitness_column(folder)
     write_checkpoint(folder, checkpoint)

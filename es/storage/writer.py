@@ -19,7 +19,7 @@ from es.config import Config
 from es.core.arrays import Arrays
 from es.core.errors import RunError
 from es.core.records import Evaluation, Iteration, Progress
-from es.storage import snapshots
+from es.storage import replay_files, snapshots
 from es.storage.archive import write_json
 from es.storage.atomic import replacing
 from es.storage.checkpoints import Checkpoint, write_checkpoint
@@ -51,6 +51,7 @@ class FolderWriter:
     def open(self, origin: Checkpoint, buffers: Arrays) -> list[str]:
         """Bring the folder to the checkpoint's state, to go on from there. Returns warnings."""
         self._keep_previous = not origin.latest_is_damaged  # or the only whole one would go
+        self._replay_kept = replay_files.needed(origin.state)  # for the checkpoint last saved
 
         def write() -> None:
             if "virtual_batch" in buffers and not (self._folder / BATCH).exists():
@@ -104,6 +105,9 @@ class FolderWriter:
         self._submit(lambda: self._logs.iteration(result, steps))
         self._mirror(lambda events: events.iteration(result.metrics()))
 
+    def replay(self, iteration: int, arrays: Arrays) -> None:
+        self._submit(lambda: replay_files.write(self._folder, iteration, arrays))
+
     def evaluation(self, evaluation: Evaluation, label: str) -> None:
         self._submit(lambda: self._logs.evaluation(evaluation, label))
         self._mirror(lambda events: events.evaluation(vars(evaluation)))
@@ -142,6 +146,9 @@ class FolderWriter:
             self._logs.sync()
             write_checkpoint(self._folder, checkpoint, keep_previous)
             self._snapshots.checkpoint_saved(checkpoint.progress)
+            if self._replay_kept:  # that is now the previous one
+                replay_files.remove_before(self._folder, self._replay_kept.start)
+            self._replay_kept = replay_files.needed(checkpoint.state)
 
         self._submit(write)
         self._saving = self._pending[-1]

@@ -1,6 +1,5 @@
 """From a learner's work to the records that a run keeps. Both functions are collective."""
 
-import dataclasses
 import math
 from collections.abc import Callable
 
@@ -33,23 +32,24 @@ def measure_iteration(
     checksum = exact.checksum(learner.parameters)
     fault = finiteness.fault(episodes) if finiteness else None
     timers.update += clock() - updated
+    worked = world.worked_while_waiting - worked
+    timers.checking += worked
+    timers.waiting += world.waited - waited - worked
+    # The checksum and the verdict travel with the timers' bits, so there is one collective.
+    seconds = np.array([*vars(timers).values()], float).view(np.int64)
+    rows = world.allgather_rows(np.array([checksum, bool(fault), *seconds], np.int64))
     world.require_equal(
-        checksum,
+        rows[:, 0],
         lambda ranks: (
             f"After iteration {iteration}, the parameters of {ranks} differ from those of rank 0."
             " That iteration was not saved. Check those nodes; an optimizer of your own must draw"
             " from self.random only, and avoid BLAS."
         ),
     )
-    worked = world.worked_while_waiting - worked
-    timers.checking += worked
-    timers.waiting += world.waited - waited - worked
-    # The verdict travels with the timers, which saves a collective.
-    rows = world.allgather_rows(np.array([bool(fault), *dataclasses.astuple(timers)], float))
-    if rows[0, 0]:
+    if rows[0, 1]:
         world.agreed_error = diverged(iteration, world.on_root(lambda: fault))
         raise world.agreed_error
-    mean_timers = rows[:, 1:].mean(axis=0)
+    mean_timers = rows[:, 2:].view(float).mean(axis=0)
     ended = clock()
     # A rank that began before this one, as when this was slow to record, has timed a longer span.
     if (timed := mean_timers.sum()) > ended - began:

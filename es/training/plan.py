@@ -18,6 +18,7 @@ from es.core.text import shell_word
 from es.storage.checkpoints import has_checkpoint
 from es.storage.folder import CONFIG, STATUS, default_folder, require_unused
 from es.storage.identity import Identity, read_identity
+from es.storage.pretrained import is_pretrained
 from es.storage.snapshot_choice import open_snapshot
 from es.storage.snapshots import Snapshot
 
@@ -88,7 +89,8 @@ def gather_layers(
     """With what depends on the moment: a drawn seed, the working folder and a snapshot's keys."""
     config, inherited = Config.parse(merge(file or {}, flags)), None
     if config.init_from:
-        flags = {**flags, "init_from": os.path.abspath(config.init_from)}
+        if not is_pretrained(config.init_from):  # whose name holds on every machine
+            flags = {**flags, "init_from": os.path.abspath(config.init_from)}
         inherited = _inherited(config, remarks) if saved is None else None
     return Layers(secrets.randbits(31), inherited, saved, file, flags)
 

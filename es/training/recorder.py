@@ -82,6 +82,8 @@ class RootRecorder(Recorder):
         frames = progress.frames - self._progress.frames
         self._tally.add(result, frames)
         self._writer.iteration(result, steps)
+        if self._learner and self._learner.new_replay:
+            self._writer.replay(result.iteration, self._learner.new_replay)
         self._stage_checkpoint(progress)
         self._display.iteration(result, frames / result.iteration_seconds)
         if self._tally.iterations == 3 and (advice := self._advice()):

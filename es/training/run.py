@@ -200,6 +200,9 @@ class HostedRun:
         except Stopped:
             self._stop_reason = self._world.stop_reason or "a signal"
             return
+        if not origin.buffers and not origin.state:  # the learner has just made them
+            self._advance(frames=self._job.network.frames_spent_on(learner.buffers))
+            origin = dataclasses.replace(origin, progress=self._progress)
         self._world.on_root(lambda: self._recorder.begin(learner, origin))
 
     def _go_back(self, diverged: Diverged) -> Checkpoint:

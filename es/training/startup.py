@@ -167,6 +167,6 @@ def _checked_initial_snapshot(job: Job) -> Snapshot:
             f"{config.init_from} holds {snapshot.parameters.size:,} parameters of the network"
             f" {snapshot.network.name}, but this run has {network.size:,} of {config.network} on"
             f" {config.task.name}. Use the snapshot's game and network, with the same hidden,"
-            " normalize_observations and clip_observations."
+            " normalize_observations, clip_observations and squash_actions."
         )
     return snapshot

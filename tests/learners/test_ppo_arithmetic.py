@@ -7,8 +7,9 @@ from gymnasium import spaces
 from numpy.testing import assert_allclose
 
 from es.envs.spaces import Space
-from es.learners.ppo import advantages
-from es.learners.ppo.gradients import METRICS, Batch, Trainer, Weights
+from es.learners.gradient import advantages
+from es.learners.gradient.ppo_loss import PPOTrainer
+from es.learners.gradient.trainer import Weights
 from es.optimizers.ppo import PPOSettings
 from es.policy.convolutional.actor_critic import ConvolutionalActorCritic
 from es.policy.convolutional.architecture import ARCHITECTURES
@@ -17,6 +18,7 @@ from es.policy.perceptron.actor_critic import DenseActorCritic
 from es.policy.perceptron.architecture import Perceptron
 
 ACTIONS = {"CartPole-v1": spaces.Discrete(2), "Pendulum-v1": spaces.Box(-2, 2, (1,))}
+METRICS, CLIP_RANGE = PPOTrainer.metrics, np.float32(0.1)
 THEIR_NAMES = {"policy_loss": "policy_gradient_loss", "entropy": "entropy_loss"}
 
 
@@ -28,7 +30,7 @@ def case(request):
 
 
 def loaded(model, weights):
-    trainer, weights = Trainer(model, PPOSettings()), np.asarray(weights, np.float32)
+    trainer, weights = PPOTrainer(model, PPOSettings()), np.asarray(weights, np.float32)
     trainer.load(Weights(weights, 0 * weights, 0 * weights))
     return trainer
 
@@ -39,11 +41,11 @@ def trainer_and_batch(case):
         observations=seen, hidden=[8], actions=Space.of(case["space"]), is_normalized=False
     )
     names = "observations", "actions", "log_probs", "returns", "advantages"
-    batch = Batch._make(np.concatenate(case[name], dtype=np.float32) for name in names)
-    batch = batch._replace(advantages=advantages.standardised(batch.advantages))
+    batch = {name: np.concatenate(case[name], dtype=np.float32) for name in names}
+    batch["advantages"] = advantages.standardised(batch["advantages"]).astype(np.float32)
     if shape.actions.choices:
-        batch = batch._replace(actions=batch.actions[:, 0].astype(int))
-    return loaded(DenseActorCritic(shape, "tanh"), case["weights"]), batch
+        batch["actions"] = batch["actions"][:, 0].astype(int)
+    return loaded(DenseActorCritic(shape, "tanh", True), case["weights"]), [*batch.values()]
 
 
 def test_advantages_match_stable_baselines3(case):
@@ -56,7 +58,7 @@ def test_advantages_match_stable_baselines3(case):
 def test_losses_and_updates_match_stable_baselines3(case):
     trainer, batch = trainer_and_batch(case)
     for number, theirs in enumerate(case["updates"], 1):
-        gradient, metrics = np.split(trainer.gradient(batch, 0.1), [-len(METRICS)])
+        gradient, metrics = np.split(trainer.gradient(*batch, CLIP_RANGE), [-len(METRICS)])
         expected = {name: theirs[THEIR_NAMES.get(name, name)] for name in METRICS}
         expected["entropy"] *= -1
         assert 0 < expected["clip_fraction"] < 1
@@ -67,10 +69,10 @@ def test_losses_and_updates_match_stable_baselines3(case):
 
 def test_the_mean_gradient_of_shards_is_the_whole_batchs(case):
     trainer, batch = trainer_and_batch(case)
-    shards = [Batch._make(column[shard::4] for column in batch) for shard in range(4)]
-    gradients = [trainer.gradient(shard, 0.1) for shard in shards]
+    shards = [[column[shard::4] for column in batch] for shard in range(4)]
+    gradients = [trainer.gradient(*shard, CLIP_RANGE) for shard in shards]
     assert not np.allclose(gradients[0], gradients[1], 1e-2, 1e-2)
-    assert_allclose(np.mean(gradients, 0), trainer.gradient(batch, 0.1), 1e-4, 1e-5)
+    assert_allclose(np.mean(gradients, 0), trainer.gradient(*batch, CLIP_RANGE), 1e-4, 1e-5)
 
 
 def test_rewards_are_scaled_by_the_deviation_of_all_discounted_returns():
@@ -87,7 +89,7 @@ def test_rewards_are_scaled_by_the_deviation_of_all_discounted_returns():
 @pytest.mark.parametrize("shape", [*ARCHITECTURES.values(), reference.ODD], ids=str)
 def test_weights_convert_to_a_snapshots_layout_and_back(shape):
     model, buffers = (
-        ConvolutionalActorCritic(shape, 6),
+        ConvolutionalActorCritic(shape, 6, True),
         {"virtual_batch": reference.virtual_batch("Qbert")},
     )
     weights = model.initial_weights(1) + 0.2 * reference.parameters(1, model.size)

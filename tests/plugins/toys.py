@@ -18,6 +18,7 @@ from es.envs.task import Task
 from es.learners.base import Experience, Learner
 from es.learners.fingerprint import take_fingerprint
 from es.learners.registry import LEARNERS
+from es.learners.results import episode_rows
 from es.optimizers.method import Method
 from es.policy.base import Network, Policy
 from es.policy.registry import NETWORKS
@@ -162,7 +163,9 @@ class Corrector(Learner):
         miss = sum(abs(outcome.arrays["end"]) for outcome in outcomes) / len(outcomes)
         parameters = (self.parameters - config.settings["rate"] * miss).astype(np.float32)
         self._state = {"parameters": parameters, "n": n + 1}
-        episodes = [Outcome.row_from_bytes(o.to_bytes(), i) for i, o in enumerate(outcomes)]
+        episodes = episode_rows(
+            Outcome.columns(o.to_bytes() for o in outcomes), range(len(outcomes))
+        )
         return Experience(episodes, sum(e.steps for e in episodes), {"miss": exact.norm(miss)})
 
     def evaluate(self, starts):

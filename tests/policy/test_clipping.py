@@ -25,7 +25,7 @@ def test_back_ends_gradients_and_exports_see_the_same_inputs(tmp_path, clip):
     parameters = np.arange(8, dtype=np.float32)
     expected = pytest.approx(inputs @ parameters.reshape(4, 2))
 
-    assert np.array_equal(network.actor_critic().inputs(seen, buffers), inputs)
+    assert np.array_equal(network.actor_critic("state").inputs(seen, buffers), inputs)
     policies = [network.policy(buffers, backend) for backend in ("numpy", "tensorflow")]
     policies += [NativePerceptron(network.architecture, "elu", buffers, p) for p in _native.paths()]
     for policy in policies:

@@ -95,4 +95,4 @@ def test_what_it_cannot_do_is_refused():
     with pytest.raises(UsageError, match="does not run on TensorFlow"):
         network.choose_backend("tensorflow")
     with pytest.raises(UsageError, match="with memory"):
-        network.actor_critic()
+        network.actor_critic("state")

@@ -19,6 +19,7 @@ from es.config import Config
 from es.envs.atari.protocol import Protocol
 from es.envs.shaping import Training
 from es.optimizers.ppo import PPO
+from es.optimizers.replay import DQN, SAC
 from es.policy.convolutional.architecture import ARCHITECTURES
 from es.storage.snapshots import read_snapshot
 
@@ -191,13 +192,23 @@ def test_the_walkthrough_leads_to_a_table_and_a_figure(tmp_path):
     assert len((tmp_path / "runs.csv").read_text().splitlines()) == 1 + 12
 
 
-def test_ppo_md_gives_every_setting_with_its_defaults():
-    rows = re.findall(r"^\| `(\w+)` \| `(\S+)` \| `(\S+)` \|", page("ppo"), re.M)
-    for column, is_atari in ((1, True), (2, False)):
-        given = PPO.suggested_keys({"training": {}} if is_atari else {}, is_atari).get(
-            "settings", {}
-        )
-        assert {row[0]: json.loads(row[column]) for row in rows} == dict(PPO.Settings(**given))
+@pytest.mark.parametrize(
+    ("section", "column", "method", "is_atari"),
+    [
+        ("PPO", 0, PPO, True),
+        ("PPO", 1, PPO, False),
+        ("DQN and SAC", 0, DQN, True),
+        ("DQN and SAC", 1, DQN, False),
+        ("DQN and SAC", 2, SAC, False),
+    ],
+)
+def test_the_gradient_learners_page_gives_every_default(section, column, method, is_atari):
+    text = page("gradient-learners").split(f"\n## {section}\n")[1].split("\n## ")[0]
+    rows = [line.split("|")[1:] for line in text.splitlines() if line.startswith("| `")]
+    cells = {row[0].strip("` "): row[1 + column].strip("` ") for row in rows}
+    given = method.suggested_keys({"training": {}} if is_atari else {}, is_atari)
+    defaults = dict(method.Settings(**given.get("settings", {})))
+    assert {name: json.loads(cell) for name, cell in cells.items() if cell} == defaults
 
 
 @pytest.mark.parametrize("examples", ["library"], indirect=True)

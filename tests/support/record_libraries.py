@@ -7,6 +7,7 @@ python tests/support/record_libraries.py
 import json
 from importlib.metadata import version
 from pathlib import Path
+from unittest import mock
 
 import ale_py
 import evotorch
@@ -16,11 +17,12 @@ import torch
 from evotorch.algorithms import PGPE
 from rliable import library, metrics
 from sb3_contrib import ARS
-from stable_baselines3 import PPO
+from stable_baselines3 import DQN, PPO, SAC
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_atari_env, make_vec_env
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.monitor import load_results
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 DATA = Path(__file__).parents[1] / "data"
 ITERATIONS, PAIRS = 6, 5
@@ -141,6 +143,66 @@ def ppo(task):
     return by_environment | {"weights": first, "updates": updates}
 
 
+def replay_batch(method, task, loss_name, layers_of, **settings):
+    """One update at a rate of 0, so that each of its steps sees the same weights."""
+    env = gymnasium.make(task, max_episode_steps=14)
+    settings |= {"learning_starts": 1000, "policy_kwargs": {"net_arch": [8]}, "seed": 1}
+    model = method("MlpPolicy", env, 0.0, **settings).learn(200)
+    with torch.no_grad():  # so that the target network differs
+        for weights in model.policy.parameters():
+            weights += 0.1 * torch.randn_like(weights)
+    batch, gradients, noise = model.replay_buffer.sample(32), {}, []
+    case = {name: getattr(batch, name) for name in batch._fields[:5]}
+
+    def flat(is_target, of=torch.detach):
+        """In the order of es. The layers of a group lie side by side."""
+        parts = [
+            torch.cat([of(getattr(layer, name)).t() for layer in group], -1)
+            for group in layers_of(model, is_target)
+            for name in ("weight", "bias")
+        ]
+        parts += [of(model.log_ent_coef)] if method is SAC else []
+        return torch.cat([part.flatten() for part in parts])
+
+    def keep_gradients(optimizer, *_):
+        gradients.update({w: w.grad.clone() for w in optimizer.param_groups[0]["params"]})
+
+    def normals(shape, **_):
+        noise.append(torch.randn(shape))
+        return noise[-1]
+
+    case |= {"weights": flat(False), "target": flat(True)}
+    functions = torch.nn.functional
+    with (
+        register_optimizer_step_pre_hook(keep_gradients),
+        mock.patch.object(model.replay_buffer, "sample", return_value=batch),
+        mock.patch.object(functions, loss_name, wraps=getattr(functions, loss_name)) as loss,
+        mock.patch("torch.distributions.normal._standard_normal", normals),
+    ):
+        model.train(1, 32)
+    logged = {k.removeprefix("train/"): v for k, v in model.logger.name_to_value.items()}
+    case |= {"targets": loss.call_args.args[1], "gradient": flat(False, gradients.get)}
+    if method is SAC:
+        case |= {"noise": torch.cat(noise), "next_target": flat(True)}
+    return case | logged
+
+
+def dqn():
+    def layers(model, is_target):
+        return [[layer] for layer in (model.q_net_target if is_target else model.q_net).q_net[::2]]
+
+    return replay_batch(DQN, "CartPole-v1", "smooth_l1_loss", layers, max_grad_norm=1e9)
+
+
+def sac():
+    def layers(model, is_target):
+        actor, critics = model.actor, model.critic_target if is_target else model.critic
+        own = [[layer] for critic in critics.q_networks for layer in critic[::2]]
+        return [[actor.latent_pi[0]], [actor.mu, actor.log_std], *own]
+
+    return replay_batch(SAC, "Pendulum-v1", "mse_loss", layers, ent_coef="auto_0.3")
+
+
 def statistics():
     """Of two methods, with (runs, games) scores each, some of them equal."""
     own, rival = np.random.RandomState(1).lognormal([[[0]], [[-0.3]]], 1, (2, 5, 7)).round(1)
@@ -190,5 +252,6 @@ if __name__ == "__main__":
     write("pgpe_updates", "evotorch", pgpe())
     tasks = ("CartPole-v1", "Pendulum-v1")
     write("ppo_batches", "stable-baselines3", {task: ppo(task) for task in tasks})
+    write("replay_batches", "stable-baselines3", {"DQN": dqn(), "SAC": sac()})
     write("statistics", "rliable", statistics())
     write("sb3_monitor", "stable-baselines3", monitors())

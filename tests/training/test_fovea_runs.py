@@ -63,6 +63,21 @@ def test_a_resumed_run_is_the_same(whole, tmp_path):
         expected["snapshot"],
         expected["episodes"],
     )
+    assert spent_outside_episodes(tmp_path) == spent_outside_episodes(whole)
+
+
+def spent_outside_episodes(folder):
+    last = json.loads((folder / "metrics.jsonl").read_text().splitlines()[-1])
+    return last["frames"] - 4 * last["steps"]
+
+
+def test_the_calibration_counts_as_frames_in_the_run_that_made_it(whole, tmp_path):
+    assert spent_outside_episodes(whole) > 150 * 4
+    brief = run(tmp_path / "brief", iterations=None, frames=100)
+    assert iterations_logged(brief.folder) == 1
+    assert spent_outside_episodes(brief.folder) == spent_outside_episodes(whole)
+    heir = run(tmp_path / "heir", iterations=1, init_from=str(whole))
+    assert spent_outside_episodes(heir.folder) == 0
 
 
 def test_its_snapshot_replays_with_the_recorded_scores(whole):

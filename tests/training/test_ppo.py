@@ -1,12 +1,12 @@
 """Whole runs of PPO. Those compared across ranks have processes of their own, as users' do."""
 
 import csv
-import json
 
 import gymnasium
 import numpy as np
 import onnxruntime
 import pytest
+from gradient_runs import assert_same_run, given, logged, train_here
 from launching import (
     POLE,
     TINY,
@@ -15,7 +15,6 @@ from launching import (
     flags,
     iterations_logged,
     launch,
-    outcome,
     rank_processes,
     started,
     state,
@@ -27,8 +26,9 @@ from launching import (
 
 import es
 from es.commands import main
-from es.learners.ppo.gradients import METRICS, Trainer, Weights
-from es.learners.ppo.sampling import Sampler
+from es.learners.gradient.ppo_loss import PPOTrainer
+from es.learners.gradient.sampling import Sampler
+from es.learners.gradient.trainer import Weights
 from es.optimizers.ppo import PPOSettings
 from es.policy.convolutional.actor_critic import ConvolutionalActorCritic
 from es.storage.checkpoints import newest_checkpoint
@@ -42,30 +42,11 @@ ATARI = PPO | {"game": "Breakout", "protocol": {"max_steps": 100, "sticky_action
 CONTROL = PPO | {"game": "Pendulum-v1", "network": None, "virtual_batch_probability": None}
 
 
-def given(keys):
-    return {key: value for key, value in keys.items() if value is not None}
-
-
-def train_here(folder, **keys):
-    return es.train(given(keys), run_dir=folder, progress="none")
-
-
-def logged(folder, name="metrics"):
-    return list(map(json.loads, (folder / f"{name}.jsonl").read_text().splitlines()))
-
-
 @pytest.fixture(scope="module")
 def atari(tmp_path_factory, plugins):
     keys = ATARI | {"game": "Qbert", "iterations": 12, "tensorboard": True, "snapshot_every": 20}
     keys["settings"] = SETTINGS | {"learning_rate": 0.003}
     return train_here(tmp_path_factory.mktemp("ppo"), **keys).folder
-
-
-def assert_same_run(folder, other):
-    assert outcome(folder) == outcome(other)
-    states = [newest_checkpoint(each).state for each in (folder, other)]
-    for name in Weights._fields:
-        assert states[0][name].tobytes() == states[1][name].tobytes()
 
 
 def test_a_resume_changes_no_weight(tmp_path):
@@ -111,9 +92,9 @@ def test_its_snapshot_gives_tensorflows_outputs_in_an_episode_and_exports(atari,
         over = any(ends)
     seen, saved = np.array(seen), newest_checkpoint(atari).state
     model = ConvolutionalActorCritic(
-        read_snapshot(atari / "parameters_12.npz").network.architecture, 6
+        read_snapshot(atari / "parameters_12.npz").network.architecture, 6, True
     )
-    trainer = Trainer(model, PPOSettings())
+    trainer = PPOTrainer(model, PPOSettings())
     trainer.load(Weights._make(saved[name] for name in Weights._fields))
     expected = trainer.outputs(model.inputs(seen, {}))[0]
     assert expected.std() > 0.05
@@ -126,7 +107,7 @@ def test_its_snapshot_gives_tensorflows_outputs_in_an_episode_and_exports(atari,
 def test_it_logs_its_losses_whole_games_and_frames_as_es_counts_them(atari, capsys):
     lines = logged(atari)
     assert [line["frames"] for line in lines] == [4 * 24 * 4 * n for n in range(1, 13)]
-    assert all(np.isfinite(line[name]) for line in lines for name in METRICS)
+    assert all(np.isfinite(line[name]) for line in lines for name in PPOTrainer.metrics)
     assert lines[5]["clip_range"] == pytest.approx(0.1 * (1 - lines[4]["frames"] / 40e6), 1e-9)
     with open(atari / "episodes.csv") as file:
         games = list(csv.DictReader(file))

@@ -44,7 +44,7 @@ def test_shares_of_time_stay_within_the_whole_when_rank_0_begins_late():
     class Pair(World):
         def allgather_rows(self, row):
             other = row.copy()
-            other[1:][-1:] = 30  # seconds of waiting, most of them before rank 0 began
+            other.view(float)[-1] = 30  # seconds of waiting, most of them before rank 0 began
             return np.array([row, other])
 
     learner = SimpleNamespace(step=lambda timers: Experience([], 1, {}), parameters=np.zeros(1))

@@ -8,7 +8,7 @@ from launching import command, exhaustive, launch, state
 
 import es
 from es.commands import main
-from es.optimizers import OPTIMIZERS
+from es.optimizers import OPTIMIZERS, follows_gradients
 from es.storage.checkpoints import newest_checkpoint
 
 pytestmark = pytest.mark.usefixtures("plugins")
@@ -77,7 +77,7 @@ def test_a_program_finds_its_own_exception_as_the_cause(tmp_path):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("optimizer", [name for name in OPTIMIZERS if name != "PPO"])
+@pytest.mark.parametrize("optimizer", [name for name in OPTIMIZERS if not follows_gradients(name)])
 def test_the_lowest_float_is_a_score_like_any_other(tmp_path, capsys, optimizer):
     keys = {"objective": "quirks:fenced", "optimizer": optimizer, "settings": {"sigma": 0.3}}
     keys |= {"iterations": 8, "eval_episodes": 2, "population": 16, "snapshot_episodes": 2}

@@ -18,16 +18,17 @@ _WHITE = 255
 
 
 class ConvolutionalActorCritic(ActorCritic):
-    """ReLU layers on pixels / 255. The critic is one more output of the last hidden layer."""
+    """ReLU layers on pixels / 255. Any critic is one more output of the last hidden layer."""
 
     is_discrete = True
     input_bytes = 1
 
-    def __init__(self, architecture: Architecture, actions: int) -> None:
+    def __init__(self, architecture: Architecture, actions: int, has_critic: bool) -> None:
         self._architecture, self._actions = architecture, actions
         self._batch: Observation | None = None
         shapes = architecture.weight_shapes(actions)
-        self.parts = layer_parts(shapes) + layer_parts([(architecture.hidden, 1)], is_critic=True)
+        critic = layer_parts([(architecture.hidden, 1)], is_critic=True)
+        self.parts = layer_parts(shapes) + critic * has_critic
         # A convolution is a third faster on tiles of its stride, whose pixels become channels.
         self._tiles, side = [], OBSERVATION_SHAPE[0]
         for _, kernel, stride in architecture.convolutions:
@@ -35,16 +36,20 @@ class ConvolutionalActorCritic(ActorCritic):
             side = (side - kernel) // stride + 1
 
     def inputs(self, observations: Observation, buffers: Arrays) -> Observation:
-        return np.asarray(_tiled(observations.astype(np.uint8, copy=False), self._tiles[0]))
+        """As `_tiled`, but faster on bytes: it moves a tile's row as one element."""
+        tile, (side, _, frames) = self._tiles[0], OBSERVATION_SHAPE
+        pixels, across = np.ascontiguousarray(observations, np.uint8), side // tile
+        rows = pixels.reshape(-1, across, tile, side * frames).view(f"V{tile * frames}")
+        return rows.swapaxes(2, 3).copy().view(np.uint8)
 
-    def outputs(self, weights: Sequence[Any], inputs: Any) -> tuple[Any, Any]:
+    def outputs(self, weights: Sequence[Any], inputs: Any) -> list[Any]:
         tf = import_tensorflow()
         matrices, biases = [weights[0] / _WHITE, *weights[2::2]], weights[1::2]
         x = tf.cast(inputs, tf.float32)
-        for index, (matrix, bias) in enumerate(zip(matrices[:-2], biases, strict=False)):
-            x = tf.nn.relu(tf.nn.bias_add(self._sums(index, x, matrix), bias))
-        logits, values = (tf.nn.bias_add(x @ matrices[i], biases[i]) for i in (-2, -1))
-        return logits, values[:, 0]
+        for index in range(hidden := len(self._tiles) + 1):
+            x = tf.nn.relu(tf.nn.bias_add(self._sums(index, x, matrices[index]), biases[index]))
+        heads = [tf.nn.bias_add(x @ matrices[i], biases[i]) for i in range(hidden, len(biases))]
+        return [heads[0], *(values[:, 0] for values in heads[1:])]
 
     def to_parameters(self, flat: Vector, buffers: Arrays) -> Vector:
         """relu(z + bias) = deviation x relu((z - mean) / deviation + (mean + bias) / deviation).

@@ -11,6 +11,7 @@ from es.core.errors import UsageError
 from es.envs.spaces import PIXELS, Space
 from es.export.layers import FixedNetwork
 from es.export.model_files import ENDINGS, model_file
+from es.policy.actor_critic import Critic
 from es.policy.base import Network, NetworkKeys, Policy
 from es.policy.convolutional import footprint
 from es.policy.convolutional.actor_critic import ConvolutionalActorCritic
@@ -56,14 +57,14 @@ class ConvolutionalNetwork(VirtualBatchNetwork):
     def policy_bytes(self, backend: str) -> int:
         return footprint.policy_bytes(self.architecture, self._outputs, backend)
 
-    def actor_critic(self) -> ConvolutionalActorCritic:
+    def actor_critic(self, critic: Critic) -> ConvolutionalActorCritic:
         if self.nonlinearity != "relu":
             raise UsageError(
                 f"nonlin_name is {self.nonlinearity}, but gradients on {self.name} need relu: no"
                 " other converts into a snapshot's layout. Remove nonlin_name, or start from a"
                 " snapshot with relu."
             )
-        return ConvolutionalActorCritic(self.architecture, self._outputs)
+        return ConvolutionalActorCritic(self.architecture, self._outputs, bool(critic))
 
     def export(
         self, ending: str, parameters: Vector, buffers: Arrays, metadata: Mapping[str, str]

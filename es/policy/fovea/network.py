@@ -49,6 +49,9 @@ class FoveaNetwork(Network):
     ) -> Arrays:
         return calibrate(environment.survey(seed, hook), hook)._asdict()
 
+    def frames_spent_on(self, buffers: Arrays) -> int:
+        return int(buffers["frames"])
+
     def checked_buffers(self, buffers: Arrays) -> Arrays:
         height = self.observations.size // (2 * WIDTH)
         return checked_tables(buffers, height, self.actions.size)._asdict()

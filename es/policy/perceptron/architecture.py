@@ -39,6 +39,8 @@ class Perceptron(Schema):
     """Whether it has statistics, which follow the training episodes' observations."""
     scales_actions: bool = False
     """Whether outputs of -1 and 1 mean the bounds of a Box of actions."""
+    squashes_actions: bool = False
+    """Whether outputs pass through tanh before that."""
     clip: Clip | None = None
     """The bound on a standardised input, if it has one."""
 

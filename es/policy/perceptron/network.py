@@ -13,9 +13,10 @@ from es.envs.rollout import Hook
 from es.envs.spaces import Space
 from es.export.layers import FixedLayer, FixedNetwork
 from es.export.model_files import ENDINGS, model_file
+from es.policy.actor_critic import Critic
 from es.policy.base import Network, NetworkKeys, Policy
 from es.policy.perceptron import statistics
-from es.policy.perceptron.actor_critic import DenseActorCritic
+from es.policy.perceptron.actor_critic import DenseActorCritic, SoftActorCritic
 from es.policy.perceptron.architecture import DEFAULT_HIDDEN, Perceptron
 from es.policy.perceptron.policies import POLICIES
 
@@ -36,6 +37,7 @@ class PerceptronNetwork(Network):
             hidden=layers.hidden or None,
             normalize_observations=layers.is_normalized,
             scale_actions=layers.scales_actions,
+            squash_actions=layers.squashes_actions or None,
             clip_observations=layers.clip,
         )
         super().__init__(keys, layers.observations, layers.actions)
@@ -55,12 +57,14 @@ class PerceptronNetwork(Network):
     @classmethod
     def optional_keys(cls, name: str) -> dict[str, Any]:
         layers = {"hidden": DEFAULT_HIDDEN} if name == "MLP" else {}
-        return layers | {"normalize_observations": None, "clip_observations": None}
+        return layers | dict.fromkeys(
+            ["normalize_observations", "clip_observations", "squash_actions"]
+        )
 
     @classmethod
     def build(cls, keys: NetworkKeys, observations: Space, actions: Space) -> Network:
         """By default, observations in a Box are normalised."""
-        name, _, hidden, normalize, clip, scales_actions = keys
+        name, _, hidden, normalize, clip, scales_actions, squashes_actions = keys
         if name != "Linear" and not hidden:
             raise UsageError(f"hidden is empty. Give {name} a layer, or choose the network Linear.")
         if max(observations.size, actions.size) > _MOST_WIDTH:
@@ -73,6 +77,7 @@ class PerceptronNetwork(Network):
             is_normalized=is_normalized,
             clip=clip if is_normalized else None,
             scales_actions=scales_actions,
+            squashes_actions=bool(squashes_actions) and not actions.choices,
         )
         return cls(keys, layers)
 
@@ -111,8 +116,10 @@ class PerceptronNetwork(Network):
     def updated_buffers(self, buffers: Arrays, measurements: Iterable[Arrays]) -> Arrays:
         return statistics.merged(buffers, (each["observation_sums"] for each in measurements))
 
-    def actor_critic(self) -> DenseActorCritic:
-        return DenseActorCritic(self.architecture, self.nonlinearity)
+    def actor_critic(self, critic: Critic) -> DenseActorCritic:
+        if critic == "action":
+            return SoftActorCritic(self.architecture, self.nonlinearity)
+        return DenseActorCritic(self.architecture, self.nonlinearity, bool(critic))
 
     def export(
         self, ending: str, parameters: Vector, buffers: Arrays, metadata: Mapping[str, str]
@@ -124,6 +131,10 @@ class PerceptronNetwork(Network):
         # The mean stays apart: folded into a bias, it would cancel the digits of a steady input.
         mean, scale = self.architecture.standardisation(buffers)
         layers[0] = layers[0]._replace(weights=scale[:, np.newaxis] * layers[0].weights)
+        if self.architecture.squashes_actions:
+            same, zeros = np.eye(self.actions.size, dtype=np.float32), layers[-1].mean
+            layers[-1] = layers[-1]._replace(nonlinearity="tanh")
+            layers.append(layers[-1]._replace(weights=same, shift=zeros))
         layers[-1] = layers[-1]._replace(nonlinearity=None)
         if self.architecture.scales_actions and (span := self.actions.span()):
             centre, radius = span

@@ -21,7 +21,9 @@ class PerceptronPolicy(Policy):
 
     def __init__(self, architecture: Perceptron, buffers: Arrays) -> None:
         self._architecture, space = architecture, architecture.observations
-        self._choose = architecture.actions.chooser(architecture.scales_actions)
+        self._choose = architecture.actions.chooser(
+            architecture.scales_actions, architecture.squashes_actions
+        )
         self._outputs = np.zeros(architecture.actions.size, np.float32)
         self._block = np.zeros((statistics.block_rows(space.size), space.size), np.float32)
         # Views made once, since indexing would cost a step as much as the network does.
@@ -115,7 +117,9 @@ class NativePerceptron(PerceptronPolicy):
         )
         self._forward = self._layers.forward
         actions, self._bounds = architecture.actions, b""
-        is_scaled = architecture.scales_actions and actions.span()
+        is_scaled = architecture.squashes_actions or (
+            architecture.scales_actions and actions.span()
+        )
         if (
             actions.dtype == "float32"
             and len(actions.shape) == 1

@@ -27,7 +27,7 @@ class RecurrentNetwork(PerceptronNetwork):
 
     @classmethod
     def optional_keys(cls, name: str) -> dict[str, Any]:
-        return super().optional_keys(name) | {"hidden": (32,)}
+        return {"hidden": (32,), "normalize_observations": None, "clip_observations": None}
 
     def policy(self, buffers: Arrays, backend: str) -> Policy:
         if backend == "native":
@@ -39,7 +39,7 @@ class RecurrentNetwork(PerceptronNetwork):
             raise UsageError("GRU does not run on TensorFlow. Choose the back end native or numpy.")
         return super().choose_backend(backend)
 
-    def actor_critic(self) -> Any:
+    def actor_critic(self, critic: Any) -> Any:
         raise UsageError("Gradients cannot train a network with memory. Choose an ES, or an MLP.")
 
     def export(

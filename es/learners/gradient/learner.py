@@ -1,68 +1,48 @@
-"""Proximal policy optimisation (Schulman and others, 2017), with gradients averaged over ranks."""
+"""What the gradient learners share: shards, the sum of their gradients, and the snapshot."""
 
+import abc
 import math
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from es import exact
-from es.cluster.memory import Need
 from es.cluster.queue import WorkQueue
-from es.core.arrays import Arrays, Scores, Vector
+from es.core.arrays import Arrays, Vector
 from es.core.errors import Remarks
 from es.core.records import Episode, mean
-from es.core.tensorflow import prepare_environment
 from es.envs.rollout import Outcome, Start, Timers
 from es.learners.base import Experience, Job, Learner
 from es.learners.fingerprint import GRADIENT, take_fingerprint
-from es.learners.ppo import advantages, requirements
-from es.learners.ppo.gradients import METRICS, Batch, Trainer, Weights
-from es.learners.ppo.sampling import Sample, Sampler, no_episodes
+from es.learners.gradient import requirements
+from es.learners.gradient.sampling import Sample, Sampler, no_episodes
+from es.learners.gradient.trainer import Trainer, Weights
+from es.learners.results import episode_rows
 from es.optimizers.base import State
-from es.optimizers.ppo import PPOSettings
 from es.storage.checkpoints import Checkpoint
 
 _RECENT_GAMES = 100
 _UPDATES_BETWEEN_STOPS = 32
 
 
-class PPOLearner(Learner):
+class GradientLearner(Learner):
     """Every rank holds the same weights. `parameters` are their actor, in a snapshot's layout."""
 
     libraries = ("tensorflow",)
     waiting_remedy = "Give each rank a core of its own, and an equal share of settings.shards."
+    trainer_class: ClassVar[type[Trainer]]
 
     def __init__(self, job: Job, buffers: Arrays) -> None:
         self._job, self._world, self.buffers = job, job.world, buffers
-        self._settings = settings = PPOSettings.parse(job.config.settings)
-        self._shards = settings.shards or 1
-        self._model = job.network.actor_critic()
-        self._trainer = Trainer(self._model, settings)
-        self._sampler = Sampler(job, settings, self._model, self._trainer)
+        self._settings = settings = requirements.settings_of(job)
+        self._shards: int = settings.shards
+        self._model = job.network.actor_critic(self.trainer_class.critic)
+        self._trainer = self.trainer_class(self._model, settings)
+        self._sampler = Sampler(job, settings)
         self._queue = WorkQueue(job.world)
         self._state: dict[str, Any] = {}  # replaced whole, once an iteration is complete
         self._updates_begun: tuple[int, int] | None = None  # and of how many, during an iteration
-
-    def step(self, timers: Timers) -> Experience:
-        state = dict(self._state)
-        state["iteration"] += 1
-        evaluations = self._evaluation_rows(timers)
-        # 1. Sample: each rank plays its shards' environments.
-        deviations = self._model.deviations(state["weights"])
-        sample = self._sampler.sample(
-            self._policy, self.buffers, deviations, state["iteration"], timers
-        )
-        state |= sample.episodes_in_progress(state)
-        # 2. Learn: each rank computes its shards' gradients, and all apply their mean.
-        with self._world.timing(timers, "update"):
-            metrics = self._learn(sample, state)
-        # 3. Synchronise: the players take the new weights.
-        with self._world.timing(timers, "virtual_batch"):
-            if (network := self._job.network).has_running_buffers:
-                self.buffers = network.updated_buffers(self.buffers, sample.measurements())
-            self._synchronise(state | self._trainer.state()._asdict())
-        return self._experience(sample, evaluations, metrics)
 
     def evaluate(self, starts: Sequence[Start]) -> list[Outcome]:
         return list(map(Outcome.from_bytes, self._play(starts, Timers())))
@@ -79,11 +59,6 @@ class PPOLearner(Learner):
         return self._updates_begun or self._queue.started()
 
     @classmethod
-    def check(cls, job: Job) -> Need:
-        prepare_environment(trains=True)
-        return requirements.check(job, PPOSettings.parse(job.config.settings))
-
-    @classmethod
     def restore(cls, job: Job, origin: Checkpoint, remarks: Remarks) -> Self:
         world, buffers = job.world, origin.buffers
         if not buffers and world.rank == 0:
@@ -91,11 +66,10 @@ class PPOLearner(Learner):
                 buffers = job.initial_buffers()
         world.stop_together()
         learner = cls(job, origin.buffers or world.on_root(lambda: buffers))
-        remarks.warnings += requirements.warnings(job, learner._settings)
+        remarks.warnings += requirements.warnings(job)
         learner._take_fingerprint(origin.initial_parameters)
         state: dict[str, Any] = dict(origin.state or learner._first_state(origin))
-        learner._trainer.load(Weights(*(state[name] for name in Weights._fields)))
-        learner._synchronise(state, state.get("parameters"))
+        learner._load(state)
         if not learner._sampler.restore(state, state["iteration"] + 1):
             remarks.warnings.append(
                 "An episode in progress came out otherwise than when it was saved, so the run is"
@@ -103,67 +77,54 @@ class PPOLearner(Learner):
             )
         return learner
 
-    def _learn(self, sample: Sample, state: dict[str, Any]) -> dict[str, float]:
-        settings, world, shards = self._settings, self._world, self._shards
-        gains, values = self._advantages(sample, state), sample["values"]
-        returns = (gains + values).astype(np.float32)
-        actions, log_probabilities, targets, gains = (  # (shards, steps of a shard, ...)
-            array.reshape(shards, -1, *array.shape[2:])
-            for array in (sample["actions"], sample["log_probabilities"], returns, gains)
-        )
-        skip = self._job.task.frames_per_step
-        left = settings.share_left((state["iteration"] - 1) * gains.size * skip)
-        rate, clip_range = left * settings.learning_rate, left * settings.clip_range
+    @abc.abstractmethod
+    def _own_first_state(self, weights: Vector) -> State: ...
 
-        minibatches, rows = self._minibatches(state["iteration"], gains.shape[1]), []
-        for number, picks in enumerate(minibatches, 1):
-            self._updates_begun = number, len(minibatches)
-            chosen = advantages.standardised(np.take_along_axis(gains, picks, 1)).astype(np.float32)
-            own = []
-            for shard, inputs in sample.inputs.items():
-                columns = inputs, actions[shard], log_probabilities[shard], targets[shard]
-                batch = Batch._make([*(each[picks[shard]] for each in columns), chosen[shard]])
-                own.append(self._trainer.gradient(batch, clip_range))
-                world.poll()
-            if number % _UPDATES_BETWEEN_STOPS == 0:
-                world.stop_together()
-            total = world.sum_in_order(own, shards, self._model.size + len(METRICS))
-            gradient, metrics = np.split(total, [self._model.size])
-            state["updates"] += 1
-            norm = self._trainer.apply(gradient, 1 / shards, rate, state["updates"])
-            rows.append([*(metrics / shards).tolist(), norm])
+    def _load(self, state: dict[str, Any]) -> None:
+        self._trainer.load(Weights(*(state[name] for name in Weights._fields)))
+        self._share(state, state.get("parameters"))
+
+    def _next_state(self) -> dict[str, Any]:
+        return self._state | {"iteration": self._state["iteration"] + 1}
+
+    def _update(
+        self, batches: Iterable[Sequence[Any]], rate: float, state: dict[str, Any], of: int
+    ) -> list[float]:
+        """Descend the shards' mean gradient, given this rank's batches. Returns the metrics.
+
+        It is one `of` so many in the iteration.
+        """
+        world, shards, size, own = self._world, self._shards, self._model.size, []
+        state["updates"] += 1
+        self._updates_begun = (number := state["updates"] - self._state["updates"]), of
+        for batch in batches:
+            own.append(self._trainer.gradient(*batch))
+            world.poll()
+        if number % _UPDATES_BETWEEN_STOPS == 0:
+            world.stop_together()
+        total = world.sum_in_order(own, shards, size + len(self._trainer.metrics))
+        norm = self._trainer.apply(total[:size], 1 / shards, rate, state["updates"])
+        return [*(total[size:] / shards).tolist(), norm]
+
+    def _means(self, updates: list[list[float]]) -> dict[str, float]:
+        names = [*self._trainer.metrics, "gradient_norm"]
+        means = np.mean(updates, 0).tolist() if updates else [math.nan] * len(names)
+        return dict(zip(names, means, strict=True))
+
+    def _synchronise(self, sample: Sample, state: dict[str, Any], timers: Timers) -> None:
+        """The players take the new weights, and the iteration is complete."""
         self._updates_begun = None
+        with self._world.timing(timers, "virtual_batch"):
+            if (network := self._job.network).has_running_buffers:
+                self.buffers = network.updated_buffers(self.buffers, sample.measurements())
+            state |= sample.episodes_in_progress(state)
+            self._share(state | self._trainer.state()._asdict())
 
-        spread = float(returns.var())
-        return dict(zip([*METRICS, "gradient_norm"], np.mean(rows, 0).tolist(), strict=True)) | {
-            "explained_variance": 1 - float(gains.var()) / spread if spread else math.nan,
-            "learning_rate": rate,
-            "clip_range": clip_range,
-        }
-
-    def _advantages(self, sample: Sample, state: dict[str, Any]) -> Scores:
-        settings, rewards, ends = self._settings, sample["rewards"], sample["ends"]
-        if settings.normalize_rewards:
-            rewards, state["returns"], state["return_sums"] = advantages.scaled_rewards(
-                rewards, ends, settings.gamma, state["returns"], state["return_sums"]
-            )
-        values = sample["values"], sample["next_values"]
-        return advantages.advantages(rewards, *values, ends, settings.gamma, settings.gae_lambda)
-
-    def _minibatches(self, iteration: int, steps: int) -> list[Any]:
-        """Each is (shards, its steps of each): a shard's `steps` never leave its rank."""
-        random = exact.stream(self._job.config.seed, "minibatches", iteration)
-        count, found = steps * self._shards // self._settings.minibatch_size, []
-        for _ in range(self._settings.epochs):
-            order = np.array([random.permutation(steps) for _ in range(self._shards)])
-            found += np.split(order, count, axis=1)
-        return found
-
-    def _synchronise(self, state: dict[str, Any], parameters: Vector | None = None) -> None:
+    def _share(self, state: dict[str, Any], parameters: Vector | None = None) -> None:
         """Rank 0 converts the weights, unless a checkpoint has them converted."""
         world, weights = self._world, state["weights"]
         world.require_equal(
-            exact.checksum(weights),
+            world.allgather_rows(np.array([exact.checksum(weights)])),
             lambda ranks: (
                 f"The weights of {ranks} differ from those of rank 0. That iteration was not saved."
                 " Use the same TensorFlow and the same kind of processor on every node."
@@ -201,7 +162,7 @@ class PPOLearner(Learner):
             for episode in range(job.config.eval_episodes)
         )
         played = self._play(list(map(job.config.protocol.start, seeds)), timers)
-        return [Outcome.row_from_bytes(outcome, None) for outcome in played]
+        return episode_rows(Outcome.columns(played))
 
     def _play(self, starts: Sequence[Start], timers: Timers) -> list[bytes]:
         """With the most likely action, as a snapshot does."""
@@ -224,10 +185,9 @@ class PPOLearner(Learner):
         return {
             **Weights(weights, zeros, zeros)._asdict(),
             **no_episodes(job),
+            **self._own_first_state(weights),
             "iteration": 0,
             "updates": 0,
-            "returns": np.zeros(job.config.population),
-            "return_sums": np.zeros(3),
             "recent_scores": np.zeros(0),
         }
 

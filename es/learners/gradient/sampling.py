@@ -2,21 +2,20 @@
 
 import io
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from es import exact
 from es.cluster.world import World
-from es.core.arrays import Arrays, Observation, Vector
+from es.core.arrays import Arrays
 from es.envs.rollout import Timers
 from es.learners.base import Job
-from es.learners.ppo.actor import Actor, FinishedEpisode, Rollout
-from es.learners.ppo.gradients import Trainer
+from es.learners.gradient.actor import Actor, Draw, FinishedEpisode, Rollout
 from es.optimizers.base import State
-from es.optimizers.ppo import PPOSettings
-from es.policy.actor_critic import ActorCritic
 from es.policy.base import Policy
 
 _MEASURED = "measured "  # before the names of a policy's measurements
@@ -24,13 +23,12 @@ _MEASURED = "measured "  # before the names of a policy's measurements
 
 @dataclass
 class Sample:
-    """Observations stay on the rank that played them. The rest is small, and all ranks have it."""
+    """What all ranks learn of the steps."""
 
-    inputs: dict[int, Observation]  # by shard: its environments' steps, one after another
     records: list[Arrays]  # by environment
 
     def __getitem__(self, name: str) -> NDArray[Any]:
-        """(environments, steps): actions, log_probabilities, rewards, ends, values, next_values."""
+        """(environments, steps): actions, rewards, ends, or what the learner added."""
         return np.array([record[name] for record in self.records])
 
     def games(self) -> list[tuple[int, FinishedEpisode]]:
@@ -72,14 +70,11 @@ def no_episodes(job: Job) -> State:
 class Sampler:
     """Shard s belongs to rank s % ranks, and has consecutive environments."""
 
-    def __init__(
-        self, job: Job, settings: PPOSettings, model: ActorCritic, trainer: Trainer
-    ) -> None:
-        self._job, self._model, self._trainer = job, model, trainer
-        self._steps, shards = settings.rollout_steps, settings.shards or 1
+    def __init__(self, job: Job, settings: Any) -> None:
+        self._job, self._steps, shards = job, settings.rollout_steps, settings.shards
         size = job.config.population // shards
         own = range(job.world.rank, shards, job.world.size)
-        self._shards = {shard: range(shard * size, (shard + 1) * size) for shard in own}
+        self.shards = {shard: range(shard * size, (shard + 1) * size) for shard in own}
         self._actors: dict[int, Actor] = {}
 
     def restore(self, state: State, iteration: int) -> bool:
@@ -89,7 +84,7 @@ class Sampler:
             np.asarray(state[name]).tolist() for name in ("episodes", "checksums")
         )
         with world.abandonable():
-            for index in (index for own in self._shards.values() for index in own):
+            for index in (index for own in self.shards.values() for index in own):
                 self._actors[index] = actor = Actor(self._job, index, numbers[index], iteration)
                 actions = _arrays(state, "actions")[index]
                 with actor.playing():
@@ -98,43 +93,33 @@ class Sampler:
         return all(world.allgather(all(are_same)))
 
     def sample(
-        self, policy: Policy, buffers: Arrays, deviations: Vector, iteration: int, timers: Timers
+        self,
+        policy: Policy,
+        explore: Callable[[np.random.RandomState], Draw],
+        describe: Callable[[int, Rollout], Arrays],
+        iteration: int,
+        timers: Timers,
     ) -> Sample:
-        """Collective. `policy` and the trainer hold the same actor."""
-        inputs = {}
-        records: dict[int, Arrays] = {}
-        with self._job.world.abandonable():
-            for shard, own in self._shards.items():
-                seen = []
-                for index in own:
-                    actor = self._actors[index]
-                    policy.take_measurements()  # of any evaluation
-                    with actor.playing():
-                        rollout = actor.sample(policy, deviations, self._steps, iteration, timers)
-                    began = time.perf_counter()
-                    seen.append(self._model.inputs(rollout.observations, buffers))
-                    measured = {_MEASURED + k: v for k, v in policy.take_measurements().items()}
-                    checksum = {"checksum": np.array(actor.checksum())}
-                    records[index] = {**self._record(rollout, seen[-1]), **measured, **checksum}
-                    timers.network += time.perf_counter() - began
-                inputs[shard] = np.concatenate([each[: self._steps] for each in seen])
-        self._job.world.stop_together()
-        return Sample(inputs, _gathered(self._job.world, records))
-
-    def _record(self, rollout: Rollout, inputs: Observation) -> Arrays:
-        steps, (outputs, values) = self._steps, self._trainer.outputs(inputs)
-        next_values = np.where(rollout.ends, 0, values[1 : steps + 1])
-        next_values[rollout.cut_off] = values[steps + 1 :]
-        return {
-            "actions": rollout.actions,
-            # Not from the policy's outputs, which are rounded otherwise: a ratio starts at 1.
-            "log_probabilities": self._trainer.log_probabilities(outputs[:steps], rollout.actions),
-            "rewards": rollout.rewards,
-            "ends": rollout.ends,
-            "values": values[:steps],
-            "next_values": next_values,
-            "games": np.array(rollout.games, float).reshape(-1, len(FinishedEpisode._fields)),
-        }
+        """Collective. `describe` adds to an environment's record, on the rank that played it."""
+        job, records = self._job, dict[int, Arrays]()
+        with job.world.abandonable():
+            for index, actor in self._actors.items():
+                draw = explore(exact.stream(job.config.seed, "actions", iteration, index))
+                policy.take_measurements()  # of any evaluation
+                with actor.playing():
+                    rollout = actor.sample(policy, draw, self._steps, iteration, timers)
+                began = time.perf_counter()
+                games = np.array(rollout.games, float).reshape(-1, len(FinishedEpisode._fields))
+                records[index] = {
+                    **{name: getattr(rollout, name) for name in ("actions", "rewards", "ends")},
+                    **{_MEASURED + k: v for k, v in policy.take_measurements().items()},
+                    **describe(index, rollout),
+                    "games": games,
+                    "checksum": np.array(actor.checksum()),
+                }
+                timers.network += time.perf_counter() - began
+        job.world.stop_together()
+        return Sample(_gathered(job.world, records))
 
 
 def _gathered(world: World, own: dict[int, Arrays]) -> list[Arrays]:

@@ -1,8 +1,9 @@
-"""One of PPO's environments, whose episode goes on from one iteration to the next."""
+"""One of a learner's environments, whose episode goes on from one iteration to the next."""
 
 import contextlib
+from collections.abc import Callable
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,8 @@ from es.core.arrays import Observation, Scores, Vector
 from es.envs.rollout import STEPS_PER_HOOK, Timers
 from es.learners.base import Job
 from es.policy.base import Policy, require_numbers
+
+Draw: TypeAlias = Callable[[Vector], Any]  # from a policy's outputs to an exploring action
 
 
 class FinishedEpisode(NamedTuple):
@@ -70,14 +73,10 @@ class Actor:
         return exact.checksum(np.asarray(self._simulation.observation))
 
     def sample(
-        self, policy: Policy, deviations: Vector, steps: int, iteration: int, timers: Timers
+        self, policy: Policy, draw: Draw, steps: int, iteration: int, timers: Timers
     ) -> Rollout:
-        """Draw each action from a softmax of the outputs, or from a normal around them."""
-        job, simulation, is_discrete = self._job, self._simulation, bool(self._space.choices)
-        random = exact.stream(job.config.seed, "actions", iteration, self._index)
-        shape = steps, self._space.size
-        noise = random.gumbel(size=shape) if is_discrete else deviations * random.normal(size=shape)
-        noise, ends_with_life = noise.astype(np.float32), job.config.training.end_on_life_loss
+        job, simulation = self._job, self._simulation
+        ends_with_life = job.config.training.end_on_life_loss
         self._iteration = iteration
 
         observations, last_observations, actions, games = [], [], [], []
@@ -89,8 +88,7 @@ class Actor:
             began = perf_counter()
             observations.append(np.array(simulation.observation))
             outputs = policy.outputs(simulation.observation)
-            drawn = require_numbers(outputs, simulation.observation) + noise[step]
-            actions.append(int(drawn.argmax()) if is_discrete else drawn)
+            actions.append(draw(require_numbers(outputs, simulation.observation)))
             decided, lives = perf_counter(), simulation.lives
             rewards[step] = self._take(actions[-1])
             ends[step] = ends_with_life and simulation.lives < lives

@@ -1,1 +1,0 @@
-"""PPO, data-parallel. The run's back end plays, and TensorFlow learns."""
