@@ -55,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the episode to write: median (default), best, worst or a number from 1",
     )
     add("--video-length", type=_duration, metavar="TIME", help="end the video early, as in 20s")
-    add("--watch", action="store_true", help="show the episodes in a window (needs pygame-ce)")
+    add("--watch", action="store_true", help="show the episodes in a window")
     add(
         "--view",
         action="store_true",

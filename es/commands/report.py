@@ -19,6 +19,7 @@ from es.storage.outputs import check_output, open_output
 if TYPE_CHECKING:
     from es.report.comparison import Comparison
     from es.report.plots import Options
+    from es.report.reference import Published
     from es.report.rows import Rows
 
 _FIGURES = (".png", ".svg", ".pdf")
@@ -72,7 +73,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="a grid where random play is 0 and a human 1, with the mean, median and IQM",
     )
-    add("--published", action="store_true", help="a grid with OpenAI ES's published scores")
+    add(
+        "--published",
+        action="store_true",
+        help="a grid with the published scores of OpenAI ES, a GA, PPO and DQN; with --sticky,"
+        " DQN's with sticky actions",
+    )
+    add(
+        "--against",
+        type=lambda text: text.split(","),
+        default=[],
+        metavar="LIST",
+        help="a grid with only these published scores: OpenAI,GA,PPO,DQN,DQN-sticky",
+    )
     add(
         "--all-pairs",
         action="store_true",
@@ -82,6 +95,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("further files").add_argument
     for flag, content in {
         "--intervals": "a figure of the mean, median, IQM and probability of improvement",
+        "--by-game": "one figure of every game's score",
         "--profiles": "a figure of the performance profiles",
         "--runs-csv": "a row for each run, with a column for each key that varies",
         "--curves-csv": "a row for each point of each run's curves",
@@ -172,7 +186,7 @@ def run(arguments: argparse.Namespace) -> int:
     comparison = None
     if _compares(arguments):
         comparison = Comparison(
-            rows, arguments.human_normalized, arguments.published, arguments.all_pairs
+            rows, arguments.human_normalized, _published(arguments), arguments.all_pairs
         )
 
     def table(form: str, name: str = "scores") -> str:
@@ -192,7 +206,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.curves_csv:
         texts[arguments.curves_csv] = formats.csv_lines(rows.point_records())
     with warnings.catch_warnings(record=True) as caught:
-        if _curve_files(arguments) or arguments.intervals or arguments.profiles:
+        if _curve_files(arguments) or any(_pooled_figures(arguments)):
             _write_figures(rows, comparison, arguments)
     for path, lines in texts.items():
         with open_output(path) as file:
@@ -217,7 +231,20 @@ def _figure_options(arguments: argparse.Namespace) -> "Options":
     from es.report.plots import Options
 
     flags: dict[str, Any] = vars(arguments) | {"is_grid": _is_grid(arguments)}
+    flags["published"] = _published(arguments)
     return Options(*(flags[name] for name in Options._fields))
+
+
+def _published(arguments: argparse.Namespace) -> "list[Published]":
+    from es.report.reference import chosen
+
+    is_asked_for = arguments.published or arguments.against
+    return chosen(arguments.against, arguments.sticky) if is_asked_for else []
+
+
+def _pooled_figures(arguments: argparse.Namespace) -> list[Path | None]:
+    """Those that set games on one scale."""
+    return [arguments.intervals, arguments.profiles, arguments.by_game]
 
 
 def _write_figures(
@@ -226,7 +253,7 @@ def _write_figures(
     # A table needs no Matplotlib, which is slow to import.
     import matplotlib
 
-    from es.report import aggregate_plots, drawing, plots
+    from es.report import aggregate_plots, drawing, game_plot, plots
 
     options = _figure_options(arguments)
     figures, looks = {}, drawing.looks(rows)
@@ -237,6 +264,8 @@ def _write_figures(
             figures[arguments.intervals] = aggregate_plots.draw_intervals(comparison, looks)
         if comparison and arguments.profiles:
             figures[arguments.profiles] = aggregate_plots.draw_profiles(comparison, looks)
+        if comparison and arguments.by_game:
+            figures[arguments.by_game] = game_plot.draw_games(comparison, looks)
         for path, figure in figures.items():
             drawing.save(figure, path)
 
@@ -248,9 +277,8 @@ def _compares(arguments: argparse.Namespace) -> bool:
 
 
 def _is_grid(arguments: argparse.Namespace) -> bool:
-    return bool(
-        arguments.grid or arguments.human_normalized or arguments.published or arguments.all_pairs
-    )
+    flags = "grid", "human_normalized", "published", "against", "all_pairs"
+    return any(getattr(arguments, flag) for flag in flags)
 
 
 def _curve_files(arguments: argparse.Namespace) -> list[Path]:
@@ -258,14 +286,14 @@ def _curve_files(arguments: argparse.Namespace) -> list[Path]:
 
 
 def _outputs(arguments: argparse.Namespace) -> list[Path]:
-    further = (arguments.intervals, arguments.profiles, arguments.runs_csv, arguments.curves_csv)
+    further = (*_pooled_figures(arguments), arguments.runs_csv, arguments.curves_csv)
     return [*dict.fromkeys(arguments.output), *filter(None, further)]
 
 
 def _check_outputs(arguments: argparse.Namespace) -> None:
     for paths, suffixes in (
         (arguments.output, (*_FIGURES, *_TABLES)),
-        ((arguments.intervals, arguments.profiles), _FIGURES),
+        (_pooled_figures(arguments), _FIGURES),
         ((arguments.runs_csv, arguments.curves_csv), (".csv",)),
     ):
         for path in filter(None, paths):
@@ -288,9 +316,9 @@ def _check_flags(arguments: argparse.Namespace) -> None:
         raise UsageError(
             "--panels, --score, --smooth and --log shape the figure. Add a file: -o curves.png"
         )
-    if (arguments.intervals or arguments.profiles) and not arguments.human_normalized:
+    if any(_pooled_figures(arguments)) and not arguments.human_normalized:
         raise UsageError(
-            "--intervals and --profiles pool games, whose scores differ in scale. Add"
+            "--intervals, --profiles and --by-game pool games, whose scores differ in scale. Add"
             " --human-normalized."
         )
     if _is_grid(arguments) and arguments.panels not in ([], *([axis] for axis in _AXES)):

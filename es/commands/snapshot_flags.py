@@ -18,7 +18,8 @@ def add_snapshot_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "path",
         metavar="PATH",
-        help="a run folder or one snapshot, written by es or by the published program",
+        help="a run folder or one snapshot, written by es or by the published program; or an"
+        " agent that ships with es, such as pretrained:Qbert",
     )
     group = parser.add_argument_group("which agent")
     group.add_argument(

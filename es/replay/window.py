@@ -5,16 +5,14 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 
-from es.core import extras
 from es.core.arrays import Pixels
 from es.core.errors import UsageError
 from es.envs.rollout import Outcome, Start
 from es.replay.players import Replayer, Setup
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")  # it would land in --json's output
-extras.require("pygame", "--watch")
 
-import pygame  # noqa: E402
+import pygame
 
 KEYS = "Space pauses, the right arrow held down fast-forwards, and Esc quits."
 

@@ -1,6 +1,7 @@
 """Methods side by side, game by game: which scores count, and what the reader must be told."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,6 @@ from es.core.errors import UsageError, abridged
 from es.core.text import counted
 from es.core.units import format_count
 from es.report import aggregates, captions, protocols, reference
-from es.report.reference import PUBLISHED_LABEL
 from es.report.rows import Rows
 from es.report.scores import TOLERANCE, are_unequal
 
@@ -21,6 +21,7 @@ _KINDS = {  # from the most to the least fit to quote
 _OVERSHOT = "The iteration that passes a budget is completed; a smaller population ends closer."
 _RELIABLE_RUNS = 10  # from which Agarwal and others found the intervals' coverage good
 _MOST_FOR_ALL_PAIRS = 10  # methods
+_ROUNDING = 1e-9  # of a mean, which must not undo a tie
 
 
 class Comparison:
@@ -34,21 +35,33 @@ class Comparison:
         samples: Each method's scores, as an array for each of those games.
         estimates: A row for each statistic of a method, with its interval from `low` to `high`.
         rivals: The methods against which every other has a probability of improvement.
+        published: The labels of the published methods.
+        against_published: Over the `games` that a published `rival` has too: in how many each
+            method equals or beats it, and if they are normalised, the medians.
     """
 
-    def __init__(self, rows: Rows, normalized: bool, published: bool, all_pairs: bool) -> None:
+    def __init__(
+        self,
+        rows: Rows,
+        normalized: bool,
+        published: Sequence[reference.Published],
+        all_pairs: bool,
+    ) -> None:
         self.at, self.normalized = rows.at, normalized
         self.runs = scores = _comparable(rows, normalized)
         self._methods = dict(list(self.runs.groupby("method")))
         self.protocols = {method: _protocol(runs) for method, runs in self._methods.items()}
         counts = self.runs.groupby("game").method.nunique()
         self.games = list(counts.index[counts == len(self._methods)])
-        if published and len(theirs := published_scores(self.runs, normalized)):
-            self.protocols[PUBLISHED_LABEL] = reference.PUBLISHED_PROTOCOL
-            scores = pd.concat([scores, theirs.reset_index().assign(method=PUBLISHED_LABEL)])
+        theirs = reference.published_scores(self.runs, published, normalized)
+        self.published = [each.label for each in theirs]
+        if theirs:
+            self.protocols |= {each.label: each.protocol for each in theirs}
+            added = (own.reset_index().assign(method=each.label) for each, own in theirs.items())
+            scores = pd.concat([scores, *added])
             scores["method"] = pd.Categorical(scores.method, list(self.protocols))
         elif published:
-            rows.notes.append("OpenAI ES has no published score in these games.")
+            rows.notes.append("There is no published score in these games.")
         self.cells = scores.groupby(["game", "method"], as_index=False).agg(
             value=("value", "mean"),
             std=("value", "std"),
@@ -74,6 +87,7 @@ class Comparison:
         if self.games and len(self.rivals) > _MOST_FOR_ALL_PAIRS and not all_pairs:
             self.rivals = [self._best()]
         self.estimates = self._estimate()
+        self.against_published = self._against_published()
         rows.notes += self._advice()
 
     def budget(self) -> str:
@@ -85,7 +99,7 @@ class Comparison:
 
     def footnotes(self) -> list[str]:
         """On each method's protocol, input, training and start."""
-        conditions = captions.conditions(self._methods.items(), PUBLISHED_LABEL in self.protocols)
+        conditions = captions.conditions(self._methods.items(), bool(self.published))
         return protocols.footnotes(self.protocols.items()) + conditions
 
     def statistics_notes(self) -> list[str]:
@@ -105,7 +119,7 @@ class Comparison:
         if len(self.rivals) < len(self._methods):
             notes.append("Methods are set against the best only. For the rest, add --all-pairs.")
         if self.normalized and len(self.samples) < len(self.protocols):
-            notes.append("The published scores lack some of the games, so they have no statistics.")
+            notes.append("Published scores that lack a game have only a median, over their own.")
         return notes + (self._interval_notes() if len(self.estimates) else [])
 
     def _best(self) -> str:
@@ -143,6 +157,20 @@ class Comparison:
             [(*key, value, *(ends or [math.nan] * 2)) for key, (value, ends) in estimates.items()],
             columns=["statistic", "method", "rival", "value", "low", "high"],
         )
+
+    def _against_published(self) -> pd.DataFrame:
+        scores = self.cells.pivot(index="game", columns="method", values="value").loc[self.games]
+        rows: list[tuple[str, str, str, float, int]] = []
+        for rival in self.published:
+            if not (count := len(shared := scores[scores[rival].notna()])):
+                continue
+            for own in self._methods:
+                wins = (shared[own] >= shared[rival] - _ROUNDING).sum()
+                rows.append(("wins", own, rival, wins, count))
+            if self.normalized and rival not in self.samples:
+                for each in (*self._methods, rival):
+                    rows.append(("shared_median", each, rival, shared[each].median(), count))
+        return pd.DataFrame(rows, columns=["statistic", "method", "rival", "value", "games"])
 
     def _interval_notes(self) -> list[str]:
         fewest = {method: min(map(len, self.samples[method])) for method in self._methods}
@@ -183,12 +211,6 @@ class Comparison:
         own = pd.to_numeric(runs.config.map(lambda config: config.get("frames")), errors="coerce")
         budgets = own + runs.inherited_frames.fillna(0)
         return bool(budgets.nunique() == 1 and (runs.frames >= budgets).all())
-
-
-def published_scores(runs: pd.DataFrame, normalized: bool) -> pd.Series:
-    """OpenAI ES's, by game."""
-    scores = reference.normalized(runs.published, runs) if normalized else runs.published
-    return scores.groupby(runs.game).first().dropna().rename("value")
 
 
 def _comparable(rows: Rows, normalized: bool) -> pd.DataFrame:

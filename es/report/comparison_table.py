@@ -32,6 +32,8 @@ def _for_programs(comparison: Comparison) -> pd.DataFrame:
     totals = {"games": "sum", "runs": "sum", "min_frames": "min", "max_frames": "max"}
     over_games = cells[cells.game.isin(comparison.games)].groupby("method").agg(totals)
     table = pd.concat([cells, comparison.estimates.join(over_games, on="method")])
+    if len(comparison.against_published):
+        table = pd.concat([table, comparison.against_published])
     methods = dict(list(comparison.runs.groupby("method")))
     inherited = {name: runs.inherited_frames.max(skipna=False) for name, runs in methods.items()}
     return table.assign(
@@ -77,7 +79,7 @@ def _for_people(comparison: Comparison) -> formats.Table:
     ]
     sections = [
         [[name, *(texts.get(method, "") for method in methods)] for name, texts in section]
-        for section in (list(games.items()), over_games, chances)
+        for section in (list(games.items()), over_games, chances, _published_lines(comparison))
         if section
     ]
     notes = _scores_notes(comparison, usual_runs)
@@ -89,6 +91,17 @@ def _for_people(comparison: Comparison) -> formats.Table:
         )
     notes += comparison.statistics_notes()
     return formats.Table(["Game", *methods], ["left", *["right"] * len(methods)], sections, notes)
+
+
+def _published_lines(comparison: Comparison) -> list[tuple[str, dict[str, str]]]:
+    lines: dict[str, dict[str, str]] = {}
+    for statistic, method, rival, value, games in comparison.against_published.to_numpy():
+        name = rival.removesuffix(", published")
+        if statistic == "wins":
+            lines.setdefault(f"Equals or beats {name}", {})[method] = f"{value:.0f} of {games}"
+        else:
+            lines.setdefault(f"Median of {name}'s {games}", {})[method] = format_score(value, 3)
+    return list(lines.items())
 
 
 def _estimate_lines(name: str, rows: pd.DataFrame, digits: int) -> list[tuple[str, dict[str, str]]]:

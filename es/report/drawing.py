@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from es.report.reference import PUBLISHED_LABEL
+from es.report.reference import PUBLISHED
 from es.report.rows import Rows
 from es.storage.outputs import open_output
 
@@ -44,6 +44,7 @@ STYLE: Any = {
 }
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+_PUBLISHED_DASHES = (4, 2), (1, 1), (4, 1, 1, 1), (9, 1), (1, 3)
 _CAPTION_LINE = 0.115  # inches
 _LEGEND_LINE = 0.16
 
@@ -60,7 +61,8 @@ def looks(rows: Rows) -> dict[str, Look]:
     pairs = itertools.cycle(itertools.product(("-", "--", ":", "-."), _COLOURS))
     methods = zip(rows.runs.method.cat.categories, pairs, strict=False)
     own = {method: {"ls": dashes, "color": colour} for method, (dashes, colour) in methods}
-    return {PUBLISHED_LABEL: {"ls": (0, (4, 2)), "color": GREY}, **own}
+    published = zip(PUBLISHED.values(), _PUBLISHED_DASHES, strict=True)
+    return {each.label: {"ls": (0, dashes), "color": GREY} for each, dashes in published} | own
 
 
 def page(

@@ -13,11 +13,12 @@ from es.optimizers import OPTIMIZERS
 from es.report import protocols
 from es.report.finding import FoundRun
 from es.report.formats import printable
-from es.report.reference import PUBLISHED_LABEL
+from es.report.reference import PUBLISHED
 from es.storage.history import History
 
 # Back ends round differently, which changes a run no more than another seed does.
 _TASK_AND_CHANCE = {"game", "env_kwargs", "objective", "dimension", "seed", "backend"}
+_SCALING = "scale_actions"
 _MAX_LABEL_KEYS = 3
 
 
@@ -33,8 +34,13 @@ def method_names(runs: Sequence[FoundRun], is_grouped: bool) -> list[str]:
     """Each run's. A method is the runs that share a label, or differ only by task and chance."""
     keys = []
     firsts: dict[object, tuple[str | None, _Variant]] = {}
+    # A task's bounds set this key, so it makes a method only where runs of one task differ in it.
+    scalings = {(task_name(run.history), bool(run.history.config.get(_SCALING))) for run in runs}
+    is_scaling_varied = len(scalings) > len({task for task, _ in scalings})
     for run, skip in zip(runs, protocols.frame_skips([run.history for run in runs]), strict=True):
         settings = search(run.history) | ({"protocol.frame_skip": skip} if skip else {})
+        if not is_scaling_varied:
+            settings.pop(_SCALING, None)
         key: object = ("run", run.name)
         if is_grouped and run.label:
             key = ("label", run.label)
@@ -44,12 +50,13 @@ def method_names(runs: Sequence[FoundRun], is_grouped: bool) -> list[str]:
         firsts.setdefault(key, (run.label, _Variant(settings, run.history.sweep_label, run.name)))
 
     telling_name = _namer([variant for label, variant in firsts.values() if not label])
-    taken = {PUBLISHED_LABEL, *(run.label for run in runs if is_grouped)}
+    published = {each.label for each in PUBLISHED.values()}
+    taken = {*published, *(run.label for run in runs if is_grouped)}
     names = {}
     for key, (label, variant) in firsts.items():
         name = label or printable(telling_name(variant) if is_grouped else "")
         name = name or variant.run_name
-        if name == PUBLISHED_LABEL or (name in taken and key != ("label", name)):
+        if name in published or (name in taken and key != ("label", name)):
             name += f", as {variant.run_name}"
         names[key] = name
         taken.add(name)

@@ -15,11 +15,10 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from es.core.errors import UsageError, quoted, suggestion
 from es.core.schema import choose
+from es.optimizers import follows_gradients
 from es.report import captions, curves, drawing, protocols, reference
-from es.report.comparison import published_scores
 from es.report.drawing import Look
 from es.report.formats import printable
-from es.report.reference import PUBLISHED_LABEL
 from es.report.rows import Rows, load
 from es.report.scores import METRIC, TIMERS
 
@@ -44,7 +43,7 @@ class Options(NamedTuple):
     log: bool = False
     is_grid: bool = False
     human_normalized: bool = False
-    published: bool = False
+    published: Sequence[reference.Published] = ()
 
     def shows(self, metric: str) -> bool:
         return _plain(metric) in map(_plain, self.panels or _USUAL_PANELS)
@@ -112,8 +111,9 @@ class CurveFigure:
         longest = rows.points.seconds.max()
         self._time_unit = next((u for u, n in _TIME_UNITS.items() if longest >= 2 * n), "seconds")
         self._has_dots = self._score == "eval" and not options.is_grid
-        theirs = published_scores(self._runs, options.human_normalized)
-        self._published = theirs.to_dict() if options.published else {}
+        self._published = reference.published_scores(
+            self._runs, options.published, options.human_normalized
+        )
 
     def draw(self) -> Figure:
         games = list(self._runs.game.unique())
@@ -200,9 +200,10 @@ class CurveFigure:
         for game in points.game.unique():
             axes = panels[game]
             axes.set_xlim(0, ends[game] / unit or 1)
-            if game in self._published:
-                line = [self._published[game]] * 2
-                axes.plot(axes.get_xlim(), line, lw=0.7 * width, **self._looks[PUBLISHED_LABEL])
+            for method, scores in self._published.items():
+                if game in scores:
+                    look = self._looks[method.label]
+                    axes.plot(axes.get_xlim(), [scores[game]] * 2, lw=0.7 * width, **look)
             self._scale(axes, curve)
 
     def _draw_runs(
@@ -241,9 +242,9 @@ class CurveFigure:
 
     def _labels(self, panel: str) -> tuple[str, str]:
         """Of its x axis and its y axis."""
-        has_ppo = any(config.get("optimizer") == "PPO" for config in self._runs.config)
+        samples = any(follows_gradients(config.get("optimizer")) for config in self._runs.config)
         players = (
-            "training episodes" if has_ppo or self._runs.is_monitor.any() else "the population"
+            "training episodes" if samples or self._runs.is_monitor.any() else "the population"
         )
         titles = {"eval": "Evaluation score", "snapshots": "Snapshot score"}
         score = titles.get(self._score, f"Mean score of {players}")
@@ -266,9 +267,7 @@ class CurveFigure:
 
     def _legend(self) -> list[tuple[str, Look]]:
         entries = [(self._name(runs), self._looks[m]) for m, runs in self._runs.groupby("method")]
-        if self._published:
-            entries.append((PUBLISHED_LABEL, self._looks[PUBLISHED_LABEL]))
-        return entries
+        return entries + [(each.label, self._looks[each.label]) for each in self._published]
 
     def _caption(self) -> str:
         sizes, sentences = self._runs.groupby(["game", "method"]).size(), []
@@ -284,8 +283,7 @@ class CurveFigure:
         column = "train_protocol" if self._score == "train" else "curve_protocol"
         methods = [(self._name(runs), runs) for _, runs in self._runs.groupby("method")]
         described = [(name, protocols.summary(runs, column)) for name, runs in methods]
-        if self._published:
-            described.append((PUBLISHED_LABEL, reference.PUBLISHED_PROTOCOL))
+        described += [(each.label, each.protocol) for each in self._published]
         conditions = captions.conditions(methods, bool(self._published))
         return " ".join(sentences + protocols.footnotes(described) + conditions)
 

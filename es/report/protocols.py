@@ -10,6 +10,7 @@ from es.core.errors import UsageError
 from es.envs.registry import make_task
 from es.envs.shaping import Training
 from es.envs.task import STANDARD_STICKINESS
+from es.optimizers import follows_gradients
 from es.storage.history import History
 
 UNRECORDED = "not recorded"
@@ -67,8 +68,8 @@ def training(history: History, but: Container[str] = ()) -> str:
 
 def episode_changes(history: History) -> str:
     """Words to follow the protocol, if training episodes were not played under it."""
-    # PPO plays and logs whole games, even where it learns from single lives.
-    unseen = ["end_on_life_loss"] if history.config.get("optimizer") == "PPO" else []
+    # A gradient learner plays and logs whole games, even where it learns from single lives.
+    unseen = ["end_on_life_loss"] if follows_gradients(history.config.get("optimizer")) else []
     changes = training(history, but=[*_FITNESS_KEYS, *unseen])
     return changes and f", but with {changes}"
 

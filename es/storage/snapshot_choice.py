@@ -13,6 +13,7 @@ from es.envs.registry import make_task, task_name
 from es.policy.base import NONLINEARITIES
 from es.storage.history import read_history
 from es.storage.importers.published import is_pickle, read_published
+from es.storage.pretrained import snapshot_path
 from es.storage.snapshots import BEST, Snapshot, numbered_snapshots, read_snapshot
 
 
@@ -29,7 +30,7 @@ def open_snapshot(
     """
     game = task_name(game) if game else None
     nonlinearity = choose(nonlinearity, NONLINEARITIES, "nonlinearity") if nonlinearity else None
-    file = Path(path)
+    file = snapshot_path(path)
     try:
         if file.is_dir():
             file = _choose_file(file, choice, game)

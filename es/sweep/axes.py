@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from es.config.reading import read_assignment
 from es.core.errors import UsageError, quoted
+from es.sweep.game_sets import GAME_SETS
 
 FILE = "config"  # the key whose values are configuration files
 ABSENT = object()
@@ -73,6 +74,8 @@ def _read_axis(assignment: str) -> list[Choice]:
             "--vary takes a key and values between commas, such as seed=1,2,3, not"
             f" {quoted(assignment)}."
         )
+    if key == "game":
+        texts = [game for text in texts for game in GAME_SETS.get(text.lower(), [text])]
     return [Choice(key, text, _read_value(key, text)) for text in texts]
 
 

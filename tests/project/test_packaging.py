@@ -11,6 +11,8 @@ import venv
 import pytest
 from launching import ROOT, flags
 
+import es
+
 pytestmark = pytest.mark.exhaustive
 
 
@@ -48,6 +50,12 @@ def test_a_wheel_built_from_the_sdist_trains_and_replays(tmp_path, compiler, bac
     assert ("C compiler" in trained.stderr) == (backend == "numpy")
     replayed = run([environment / "bin/es", "replay", "run", "--episodes=1", "--json"], tmp_path)
     assert json.loads(replayed.stdout)["episodes"][0]["steps"] == 80
+    shipped = [environment / "bin/es", "replay", "pretrained:qbert", "--episodes=1", "--json"]
+    if backend == "native":
+        assert (
+            json.loads(run(shipped, tmp_path).stdout)["mean"]
+            == es.load("pretrained:Qbert").play()[0]
+        )
 
 
 def stand_in(folder, code):

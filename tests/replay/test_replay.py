@@ -1,5 +1,6 @@
 """es replay: scores, videos and the window."""
 
+import importlib
 import json
 import os
 import shutil
@@ -163,7 +164,7 @@ def test_a_failed_encoder_leaves_the_old_video(file, tmp_path, monkeypatch, caps
 def pygame(monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     monkeypatch.setenv("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-    return pytest.importorskip("pygame")
+    return importlib.import_module("pygame")
 
 
 def test_window_shows_every_frame_no_faster_than_life(pygame, replay, screens, monkeypatch):

@@ -11,8 +11,10 @@ from saved_runs import logged_run
 
 import es
 from es.commands import main
+from es.envs.atari.games import all_games
 from es.envs.atari.protocol import Protocol
 from es.report import reference
+from es.sweep.game_sets import GAME_SETS
 
 QBERT, PONG = (163.9, 13455.0), (-20.7, 14.6)  # random and human, in Wang and others (2016)
 SIGMAS = {0.01: 10, 0.02: 20}  # and their gains
@@ -105,10 +107,49 @@ def test_a_games_own_frame_skip_makes_no_other_method(tmp_path, report, skip):
     assert f"frame skip {skip}" in rows[0]["protocol"].partition(", but ")[2]
 
 
-def test_published_scores_stand_beside_ours(tmp_path, report):
-    rows = report(sweep(tmp_path, seeds=[1]), "--published")
-    published = {row["game"]: row["value"] for row in rows if "published" in row["method"]}
-    assert published == {"Pong": "21", "Qbert": "147.5"}
+def test_the_scaling_of_a_tasks_actions_makes_another_method_only_within_it(tmp_path):
+    def methods():
+        return {row["method"] for row in es.read_results(tmp_path)}
+
+    logged_run(tmp_path / "a", game="Hopper-v5", scale_actions=False)
+    logged_run(tmp_path / "b", game="Humanoid-v5", scale_actions=True)
+    assert methods() == {"CanonicalES"}
+    logged_run(tmp_path / "c", game="Humanoid-v5", scale_actions=False)
+    assert len(methods()) == 2
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        (
+            ["--published"],
+            {"OpenAI ES": [21, 147.5], "PPO": [20.7, 14293.3], "DQN": [19.5, 13117.3]},
+        ),
+        (["--against=ppo"], {"PPO": [20.7, 14293.3]}),
+        (["--published", "--sticky"], {"DQN, sticky": [16.6, 10117.5]}),
+    ],
+)
+def test_published_scores_stand_beside_ours_like_with_like(tmp_path, report, flags, expected):
+    published = {}
+    for row in report(sweep(tmp_path, seeds=[1]), *flags):
+        if "published" in row["method"]:
+            published.setdefault(row["method"][: -len(", published")], []).append(
+                float(row["value"])
+            )
+    assert published == expected
+
+
+def test_a_published_method_is_compared_over_its_own_games(tmp_path, report):
+    games = ["Amidar", "Hero", "Pong", "Seaquest"]  # OpenAI ES lacks Hero, and the GA Pong too
+    root = sweep(tmp_path, games, seeds=[1])
+    rows = report(root, "--human-normalized", "--against=OpenAI,GA", "--label=es")
+    ours = dict(zip(games, (float(r["value"]) for r in rows if r["method"] == "es"), strict=False))
+    found = {(r["statistic"], r["method"][:2], r["rival"][:2]): r for r in rows if r["rival"]}
+    assert ours["Amidar"] > (263 - 5.8) / (1719.5 - 5.8) and ours["Seaquest"] < 0.015
+    assert [found["wins", "es", "Op"][key] for key in ("value", "games")] == ["2", "3"]
+    assert [found["wins", "es", "GA"][key] for key in ("value", "games")] == ["1", "2"]
+    medians = [float(found["shared_median", each, "Op"]["value"]) for each in ("es", "Op")]
+    assert medians == pytest.approx([ours["Amidar"], (112 - 5.8) / (1719.5 - 5.8)], 1e-4)
 
 
 def test_tidy_rows_have_the_varied_keys_in_csv_and_in_pandas(tmp_path, report):
@@ -162,11 +203,16 @@ def test_a_latex_table_compares_methods_and_escapes_their_labels(tmp_path, repor
 
 def test_a_grid_has_a_panel_for_each_game_and_one_legend(tmp_path, report):
     games = ["Alien", "Boxing", "Pong"]
-    files = [tmp_path / f"{name}.svg" for name in ("curves", "intervals", "profiles")]
-    words = "-o", files[0], "--intervals", files[1], "--profiles", files[2]
+    files = [tmp_path / f"{name}.svg" for name in ("curves", "intervals", "profiles", "games")]
+    words = "-o", files[0], "--intervals", files[1], "--profiles", files[2], "--by-game", files[3]
     report(sweep(tmp_path / "runs", games), "--human-normalized", "--published", *words)
-    curves, intervals, profiles = (file.read_text(encoding="utf-8") for file in files)
+    curves, intervals, profiles, bars = (file.read_text(encoding="utf-8") for file in files)
     assert [curves.count(f"<!-- {game} -->") for game in games] == [1] * 3
+    assert sorted(games, key=lambda game: bars.index(f"<!-- {game} -->")) == [
+        "Boxing",
+        "Pong",
+        "Alien",
+    ]
     assert curves.count('id="legend_') == profiles.count('id="legend_') == 1
     assert all(f"<!-- {name} -->" in intervals for name in ("Mean", "Median", "IQM"))
 
@@ -199,8 +245,14 @@ def test_many_methods_are_compared_with_the_best_unless_all_pairs_are_asked_for(
     assert len(values(report(tmp_path, "--all-pairs"), "improvement")) == 11 * 10
 
 
-def test_all_51_published_scores_are_there():
+def test_the_published_scores_have_their_known_counts_and_medians():
     table = reference.reference_scores()
-    assert table.published.count() == 51
-    games = ["MontezumaRevenge", "Phoenix", "Pitfall", "Skiing", "Solaris", "YarsRevenge"]
-    assert table.published[games].tolist() == [0, 4041, 0, -15442.5, 2090, 16401.7]
+    columns = [
+        reference.normalized(table[each.column], table) for each in reference.PUBLISHED.values()
+    ]
+    assert [column.count() for column in columns] == [51, 13, 49, 57, 55]
+    assert [round(100 * column.median()) for column in columns] == [41, 67, 69, 79, 65]
+    assert GAME_SETS["atari57"] == list(table.index)
+    assert (
+        set(GAME_SETS["atari5"]) < set(GAME_SETS["atari10"]) < set(table.index) < set(all_games())
+    )

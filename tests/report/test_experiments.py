@@ -8,7 +8,7 @@ from saved_runs import logged_run
 
 import es
 from es.commands import main
-from es.report import plots
+from es.report import plots, reference
 from es.report.rows import load
 from es.storage.identity import Identity, write_identity
 
@@ -200,7 +200,7 @@ def test_whole_screens_are_named_as_another_input_than_the_published_one(tmp_pat
     words = "whole screens, not the 84 x 84 frames of published results."
     assert f"Input: {words}" in printed(tmp_path)
     assert f"Input of CanonicalES: {words}" in printed(tmp_path, "--published")
-    figure = draw(tmp_path, is_grid=True, published=True)
+    figure = draw(tmp_path, is_grid=True, published=reference.chosen([], False))
     assert f"Input of CanonicalES: {words}" in caption(figure)
 
 

@@ -245,3 +245,9 @@ def test_the_first_version_of_sweep_json_is_read_and_written(tmp_path):
     (tmp_path / "sweep.json").write_text('{"version": 2, "config": "a"}')
     with pytest.raises(es.UsageError, match="Upgrade es"):
         read_label(tmp_path)
+
+
+def test_a_set_of_games_stands_for_them(listed):
+    names = [row[2] for row in listed("game=Pong,Atari5")]
+    games = "Pong", "BattleZone", "DoubleDunk", "NameThisGame", "Phoenix", "Qbert"
+    assert names == [f"s/game={game},seed=1" for game in games]
