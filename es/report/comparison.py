@@ -98,9 +98,16 @@ class Comparison:
         return f"after {'unequal budgets of ' if are_unequal(frames) else ''}{extent} frames"
 
     def footnotes(self) -> list[str]:
-        """On each method's protocol, input, training and start."""
+        """On each method's protocol, input, training and start, and on games that do not end."""
         conditions = captions.conditions(self._methods.items(), bool(self.published))
-        return protocols.footnotes(self.protocols.items()) + conditions
+        # Outside the Atari suite, lasting to the cap is usual, and often the aim.
+        cut_off = self.runs[self.runs.is_cut_off & self.runs.human.notna()]
+        stalling = [
+            f"{method} may score by stalling in {', '.join(runs.game.unique())}: most of a run's"
+            " episodes were cut off before the game ended."
+            for method, runs in cut_off.groupby("method")
+        ]
+        return protocols.footnotes(self.protocols.items()) + conditions + stalling
 
     def statistics_notes(self) -> list[str]:
         notes = []

@@ -100,7 +100,7 @@ class Measurements:
             span = f" from {format_count(_EARLIEST * at)} to {format_count(at)} frames"
             score = _no_score(lack + span if at else lack)
         details = ("std", "episodes", "sticky_score", "sticky_episodes")
-        score = self._end | dict.fromkeys(details, math.nan) | score
+        score = self._end | dict.fromkeys(details, math.nan) | {"is_cut_off": False} | score
         distance = score["frames"] / at - 1 if at and score["source"] != "none" else 0
         if is_far := abs(distance) > TOLERANCE:
             side = "beyond" if distance > 0 else "before"
@@ -125,6 +125,7 @@ class Measurements:
             "measured": ", ".join(parts) + ("" if is_final or self._at else progress),
             "std": statistics.stdev(scores) if len(scores) > 1 else math.nan,
             "episodes": len(scores),
+            "is_cut_off": played["cut_off"] > len(scores) / 2,
             "sticky_score": sticky["score"] if sticky else math.nan,
             "sticky_episodes": len(sticky["scores"]) if sticky else math.nan,
         }

@@ -209,3 +209,14 @@ def test_the_count_of_distinct_episodes_stands_beside_the_score(tmp_path, report
     text = json.dumps(line | {"distinct_episodes": 2})
     (logged_run(tmp_path / "a") / "evaluations.jsonl").write_text(text)
     assert report(tmp_path)[0]["measured"] == "final snapshot, 3 episodes, 2 distinct"
+
+
+def test_a_comparison_names_the_games_that_an_agent_mostly_does_not_finish(tmp_path, printed):
+    line = {"iteration": 30, "frames": 1, "seconds": 1, "sticky_actions": 0, "scores": [0] * 4}
+    for game, count in {"Tennis": 4, "DoubleDunk": 3, "Pong": 2, "CartPole-v1": 4}.items():
+        log = logged_run(tmp_path / game, game=game) / "evaluations.jsonl"
+        log.write_text(json.dumps(line | {"cut_off": count}))
+    text = " ".join(printed(tmp_path, "--grid", "--human-normalized").split())
+    assert "may score by stalling in DoubleDunk, Tennis: most" in text
+    for game in ("Pong", "CartPole-v1"):
+        assert "stalling" not in printed(tmp_path / game, "--grid")
