@@ -104,8 +104,7 @@ static void read_beam(Reader *reader, Console *console) {
     tia->drawn = tia->beam > tia->line + HBLANK ? tia->beam : tia->line + HBLANK;
     tia->latches.colour_loss = number(reader) % 2 && console->is_pal;
     skip_numbers(reader, 1); /* the present line */
-    const int64_t vsync_ends = (int64_t)(int32_t)number(reader) + offset;
-    machine->vsync_ends = vsync_ends > LONGEST_FRAME ? INT32_MAX : vsync_ends / CLOCKS_PER_CYCLE;
+    machine->vsync_ends = number(reader);
 }
 
 /* Its collision bits come as bit 7, then bit 6, of each address, with none for CXBLPF's bit 6. */

@@ -25,8 +25,8 @@ static void tia_write(Console *console, unsigned address, uint8_t value, bool fo
     *console->log->end++ = (TiaWrite){folded_cycle(machine->cycle), address, value};
     if (machine->cycle >= console->overrun) machine->frame_is_over = true;
     if (address == VSYNC && value & 2) {
-        machine->vsync_ends = machine->cycle + LINE_CYCLES;
-    } else if (address == VSYNC && machine->cycle >= machine->vsync_ends) {
+        machine->vsync_ends = (uint32_t)ale_clock(machine) + LINE_CLOCKS;
+    } else if (address == VSYNC && ale_clock(machine) >= machine->vsync_ends) {
         machine->vsync_ends = INT32_MAX;
         machine->frame_is_over = true;
     } else if (address == VBLANK) {

@@ -83,19 +83,25 @@ const uint8_t *console_screen(Console *console) { return painted_screen(console,
 
 /* ---- Frames ---- */
 
+/* Counts from a later cycle, which the timer and the music do not notice. */
+static void rewind_cycles(Machine *machine, int32_t cycles) {
+    machine->cycle -= cycles;
+    machine->riot.started -= cycles;
+    machine->riot.read_expired -= cycles;
+    machine->dpc.music_cycle -= cycles;
+}
+
 /* The present line becomes line 0. */
 static void start_frame(Console *console) {
     Machine *machine = &console->machine;
     Tia *tia = &machine->tia;
     const int32_t lines = machine->cycle / LINE_CYCLES, passed = lines * LINE_CYCLES;
-    machine->first_cycle = machine->cycle -= passed;
-    machine->frame_is_over = false;
-    if (machine->vsync_ends != INT32_MAX)
-        machine->vsync_ends = machine->vsync_ends > passed ? machine->vsync_ends - passed : 0;
-    machine->riot.started -= passed;
-    machine->riot.read_expired -= passed;
+    /* ale-py: its "never" counts down too, and comes after nine minutes without a VSYNC. */
+    machine->vsync_ends -= (uint32_t)ale_clock(machine);
+    rewind_cycles(machine, passed);
+    machine->first_cycle = machine->cycle;
     machine->controllers.released -= passed;
-    machine->dpc.music_cycle -= passed;
+    machine->frame_is_over = false;
 
     Latches *latches = &tia->latches;
     const int32_t since_hmove = CLOCKS_PER_CYCLE * folded_cycle(passed) - latches->last_hmove;
@@ -122,7 +128,9 @@ static void start_log(Console *console) {
 void console_act(Console *console, unsigned action, bool is_read) {
     Machine *machine = &console->machine;
     if (machine->cpu.is_jammed) return;
-    if (machine->frame_is_over || machine->cycle >= LONGEST_FRAME) start_frame(console);
+    if (machine->frame_is_over) start_frame(console);
+    /* A game that sleeps until it is touched, like Montezuma's Revenge, never ends its frame. */
+    if (machine->cycle >= LAST_CYCLE) rewind_cycles(machine, next_line_start(LAST_CYCLE / 2));
     controllers_set(console, action);
     start_log(console);
     console->paints = is_read || console->was_short; /* short frames come in runs */
@@ -145,7 +153,7 @@ bool machine_is_valid(const Console *console, const Machine *machine) {
     const Latches *latches = &tia->latches;
     const Display *display = &console->display;
     bool valid =
-        is_within(machine->cycle, 0, LONGEST_FRAME + MOST_INSTRUCTIONS * LINE_CYCLES * 2) &&
+        is_within(machine->cycle, 0, LAST_CYCLE + MOST_INSTRUCTIONS * LINE_CYCLES * 2) &&
         is_within(machine->first_cycle, 0, LINE_CYCLES) && machine->riot.shift <= 10 &&
         machine->dpc.music_fraction >= 0 && machine->dpc.music_fraction < 1 &&
         is_within(tia->line, display->top, display->bottom - LINE_CLOCKS) &&

@@ -23,7 +23,7 @@ static int32_t charged_at(const Machine *machine, int paddle) {
     const double seconds = 1.6 * controllers->resistance[paddle] * 0.01e-6;
     const uint32_t wait =
         controllers->released + (int32_t)(seconds * 1.19e6) - (int64_t)machine->first_cycle;
-    return controllers->are_dumped || wait > LONGEST_FRAME
+    return controllers->are_dumped || wait > LAST_CYCLE
                ? NEVER
                : machine->first_cycle + (int32_t)wait + 1;
 }

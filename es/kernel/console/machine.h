@@ -12,7 +12,7 @@ enum {
     MAX_ROM = 16384,
     SLICE = 1024, /* the smallest piece of ROM that a cartridge switches */
     MAX_LINES = 343,
-    LONGEST_FRAME = 1 << 29, /* cycles; it keeps them within an int32 */
+    LAST_CYCLE = 1 << 30, /* that a frame counts to, which keeps cycles within an int32 */
     MAX_WRITES = MAX_LINES * LINE_CYCLES / 2, /* in an act */
 };
 /* BRK writes most often, three times in seven cycles. A write after MAX_LINES ends the act. */
@@ -56,7 +56,7 @@ typedef struct {
     Registers cpu;
     int32_t cycle;
     int32_t first_cycle; /* of this frame, which starts in the middle of a line */
-    int32_t vsync_ends;  /* the earliest cycle at which turning VSYNC off ends the frame */
+    int32_t vsync_ends;  /* the ale_clock from which turning VSYNC off ends the frame */
     uint8_t frame_is_over;
     uint8_t slices[16]; /* the ROM's slice at each 1K of the addresses below 16K */
     Tia tia;
@@ -148,6 +148,11 @@ static inline void note_read(Console *console, int32_t cycle) {
 static inline uint8_t read_input(Console *console, unsigned address, int32_t cycle, uint8_t bus) {
     note_read(console, cycle);
     return (cycle >= console->high_from[address % 8]) << 7 | (bus & 0x3F);
+}
+
+/* ale-py's count of clocks since the frame began. */
+static inline int32_t ale_clock(const Machine *machine) {
+    return CLOCKS_PER_CYCLE * (uint32_t)(machine->cycle - machine->first_cycle);
 }
 
 static inline int32_t next_line_start(uint32_t cycle) {

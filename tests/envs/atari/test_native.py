@@ -18,6 +18,7 @@ from es.envs.atari.ale import AleEmulator
 from es.envs.atari.formulas import byte, points
 from es.envs.atari.games import all_games, rom_path
 from es.envs.atari.native import NativeEmulator, why_unavailable
+from es.envs.atari.protocol import MAX_FRAMES
 from es.envs.atari.rules import RULES, Rule
 from es.kernel import _native
 
@@ -26,6 +27,8 @@ PROGRAMS = FRAMES // 50
 TRAINED = ["Qbert", "KungFuMaster", "Seaquest", "Frostbite", "SpaceInvaders", "Asterix"]
 # One for each kind of cartridge, of controller and of screen.
 KINDS = ["Freeway", "Pong", "AirRaid", "Solaris", "Klax", "Tutankham", "Robotank", "Pitfall2"]
+# Frames of no-ops until a clock has run out. Gopher stops its VSYNC, and the other its frames.
+SLEEPING = {"Gopher": 70_000, "MontezumaRevenge": 48_000}
 
 
 def play_with_pokes(twins, game, frames, seen=0):
@@ -52,6 +55,30 @@ def test_every_game_plays_as_on_ale(game):
     twins = Twins(game)
     assert play_variously(twins, FRAMES) >= 3
     play_with_pokes(twins, game, min(FRAMES // 25, 1000))
+
+
+def leave_alone(twins, frames):
+    twins.start()
+    while twins.frames < frames and not twins.over:
+        twins.hold(bytes(25), 1)
+
+
+@pytest.mark.parametrize("game", all_games() if FRAMES >= 100_000 else SLEEPING)
+@pytest.mark.exhaustive
+def test_a_game_that_is_left_alone_plays_as_on_ale(game):
+    twins, frames = Twins(game), MAX_FRAMES if FRAMES >= 100_000 else SLEEPING[game]
+    leave_alone(twins, frames)
+    assert twins.frames >= SLEEPING.get(game, 1)
+
+
+@pytest.mark.exhaustive
+def test_a_game_wakes_from_a_long_frame_as_on_ale():
+    twins = Twins("MontezumaRevenge")
+    leave_alone(twins, 41_000)
+    asleep = twins.screen()
+    for action in twins.actions * 3:
+        twins.hold(bytes([action]) * 4, 2)
+    assert not np.array_equal(twins.screen(), asleep)
 
 
 @pytest.mark.parametrize(
