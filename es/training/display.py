@@ -62,7 +62,8 @@ class Display:
     def activity(self, text: str, seconds_left: float | None) -> None:
         """What is going on now. Call it often."""
         now = time.monotonic()
-        left = "" if seconds_left is None else f"{format_duration(max(seconds_left, 0))} left"
+        # Estimates cover training alone, and the final evaluation may take minutes more.
+        left = f"{format_duration(seconds_left)} left" if seconds_left and seconds_left > 0 else ""
         if self._columns and now - self._last_drawn >= 0.2:
             self._last_drawn = now
             spinner = "|/-\\"[int(now * 4) % 4]

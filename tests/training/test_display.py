@@ -10,6 +10,7 @@ from launching import ENVIRONMENT, MPIRUN, launch, training
 from sweeping import BASE, BOWL
 
 from es.training.announcements import Tally
+from es.training.display import Display
 
 RANKS = [pytest.param(1, marks=pytest.mark.exhaustive), pytest.param(2, marks=pytest.mark.mpi)]
 
@@ -49,6 +50,13 @@ def test_a_batch_log_gets_plain_lines(tmp_path, ranks):
     assert b"\x1b" not in output
     assert output.count(b"\niteration ") == 2
     assert b"Time in iterations    emulator " in output
+
+
+@pytest.mark.parametrize(("seconds", "left"), [(90, "  1m30s left"), (0, ""), (-5, ""), (None, "")])
+def test_no_time_left_is_shown_once_the_budget_is_spent(seconds, left, capsys, monkeypatch):
+    monkeypatch.setattr("es.training.display._QUIET_SECONDS", 0)
+    Display("plain").activity("evaluating", seconds)
+    assert capsys.readouterr().out == f"evaluating{left}\n"
 
 
 def test_idle_ranks_cause_advice():
