@@ -49,7 +49,7 @@ def _caption(comparison: Comparison) -> str:
         sizes = own.groupby("game").size()
         seeds = " to ".join(map(str, dict.fromkeys((sizes.min(), sizes.max()))))
         hours = own.core_hours.sum(skipna=False)
-        cost = f", {hours:,.3g} core-hours in all" if hours > 0 else ""
+        cost = f", {hours:,.3g} core-hours of training in all" if hours > 0 else ""
         notes.append(f"{method}: {counted(len(sizes), 'game')}, runs a game: {seeds}{cost}.")
     scale = "The scale is logarithmic beyond 100%."
     first = f"Mean scores {comparison.budget()}."
