@@ -164,7 +164,7 @@ def test_a_frame_that_stops_in_mid_line_has_ale_pys_pixels(path):
     screens = np.zeros((2, *judge.screen().shape), np.uint8)
     original.start()
     console.restore(console.save()[: -screens.size] + original.console.save()[-screens.size :])
-    for number in range(2 * FRAMES):
+    for number in range(min(2 * FRAMES, 100_000)):  # ale-py ends the episode at MAX_FRAMES
         for index, value in enumerate(programs.stopping(rng)):
             judge.ale.setRAM(index, value)
             console.poke(index, value)
