@@ -1,5 +1,6 @@
 """Optimizers that misbehave on one rank, in their second iteration."""
 
+import gc
 import os
 import signal
 import time
@@ -7,6 +8,13 @@ import time
 from mpi4py import MPI
 
 from es.optimizers.canonical import CanonicalESOptimizer
+from es.storage.writer import FolderWriter
+
+
+def finish_writing():
+    """Rank 0 writes in the background. On a slow disk it would freeze with no checkpoint yet."""
+    for writer in [each for each in gc.get_objects() if type(each) is FolderWriter]:
+        writer.flush()
 
 
 class Faulty(CanonicalESOptimizer):
@@ -21,7 +29,6 @@ class Faulty(CanonicalESOptimizer):
                 case "hang":
                     time.sleep(1000)
                 case "freeze":
+                    finish_writing()
                     os.kill(os.getpid(), signal.SIGSTOP)
-                case "die":
-                    os.kill(os.getpid(), signal.SIGKILL)
         return figures

@@ -66,9 +66,7 @@ def test_a_fault_on_one_rank_ends_the_job_and_names_it(tmp_path, fault, rank, ex
     status, output = launch(words, env, timeout=60)
     assert status != 0
     assert all(text in output for text in expected), output
-    saved = tmp_path / "checkpoint.npz"
-    if rank > 0 or saved.exists():  # rank 0 may freeze while it is writing the first checkpoint
-        assert read_checkpoint(saved).progress.iteration < 2
+    assert read_checkpoint(tmp_path / "checkpoint.npz").progress.iteration < 2
 
 
 @pytest.mark.mpi
